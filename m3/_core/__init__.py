@@ -1,0 +1,1 @@
+"""What every layer shares: compilation, threads, input checks, seeds, progress and distances."""
