@@ -1,0 +1,144 @@
+"""k-means as a function: a start, the escape from local minima, and Lloyd's iteration."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from m3._core.checks import Array, check_count, check_number, check_rows, choose
+from m3._core.seeds import Seed, as_generator
+from m3._core.threads import run_each, threads
+from m3.cluster._lloyd import Solution, Stop, evaluate, lloyd
+from m3.cluster._points import Points
+from m3.cluster._problem import Problem, nearest_centers
+from m3.cluster._starts import STARTS, Start, summarize
+from m3.cluster._swaps import swap_search
+
+# Swaps are tried on a summary of this many rows: at least, and a cluster.
+_SEARCH_ROWS, _SEARCH_ROWS_A_CLUSTER = 12_000, 150
+# With tol="auto": scikit-learn's default from given centres, and otherwise a share of the cost,
+# which an outlier or wide gaps between the clusters cannot inflate.
+_GIVEN_CENTERS_TOL, _AUTO_GAIN = 1e-4, 1e-6
+
+
+class KMeansResult(NamedTuple):
+    """Each row's cluster, the centres, the weighted sum of the rows' costs, and the last run's steps."""
+
+    labels: Array
+    centers: Array
+    cost: float
+    n_iter: int
+
+
+class Recipe(NamedTuple):
+    """How to make one run."""
+
+    start: Start
+    swaps: bool
+    stop: Stop
+    median: bool
+
+    def run(self, points: Points, n_clusters: int, rng: np.random.Generator) -> Solution:
+        """One run, on points that have at least `n_clusters` distinct rows."""
+        centers = self.start(points, n_clusters, rng)
+        if self.swaps:
+            size = max(_SEARCH_ROWS, _SEARCH_ROWS_A_CLUSTER * n_clusters)
+            centers = swap_search(summarize(points, n_clusters, size, rng), centers, self.median, rng).centers
+        return lloyd(points, centers, self.stop, self.median)
+
+    def best_of(self, n_runs: int, points: Points, n_clusters: int, rng: np.random.Generator) -> Solution:
+        """The cheapest of several runs; the earliest, in a tie."""
+        seeds = rng.integers(2**63, size=n_runs)
+        runs = run_each(lambda seed: self.run(points, n_clusters, np.random.default_rng(seed)), seeds)
+        return min(runs, key=lambda run: run.cost)
+
+
+def _spread(points: Points) -> float:
+    """The mean cost from the mean, a column: under the Euclidean metric, the mean variance."""
+    overall = evaluate(points, points.means(np.zeros(len(points), np.int32), 1))
+    return overall.cost / points.weights.sum() / points.rows.shape[1]
+
+
+def make_recipe(
+    problem: Problem,
+    n_clusters: int,
+    *,
+    center: str = "auto",
+    init: Any = "k-means++",
+    algorithm: str = "auto",
+    max_iter: int = 300,
+    tol: float | str = "auto",
+    changed_share: float = 0.0,
+) -> Recipe:
+    """Check the options of `kmeans`, and settle those left at ``"auto"``."""
+    given = not isinstance(init, str)
+    centers = problem.given_centers(init, n_clusters) if given else np.empty(0)
+    start = (lambda *_: centers) if given else choose("init", init, STARTS)
+    rules = {"auto": problem.units.metric.best_center == "median", "mean": False, "median": True}
+    swaps = choose("algorithm", algorithm, {"auto": not given, "swap": True, "lloyd": False, "elkan": False})
+    stop = Stop(check_count("max_iter", max_iter), check_number("changed_share", changed_share, 0, 1))
+    if tol == "auto" and (swaps or not given):
+        stop = stop._replace(gain=_AUTO_GAIN)
+    elif share := _GIVEN_CENTERS_TOL if tol == "auto" else check_number("tol", tol):
+        stop = stop._replace(movement=share * _spread(problem.points))
+    return Recipe(start, swaps, stop, choose("center", center, rules))
+
+
+def as_result(problem: Problem, solution: Solution) -> KMeansResult:
+    """A solution in the user's units, with labels for the rows that took no part too."""
+    every, centers = problem.every, solution.centers
+    nearest = solution.nearest if problem.points is every else nearest_centers(every, centers)
+    cost = problem.units.cost(float(every.weights @ nearest.costs))
+    return KMeansResult(nearest.labels, centers * problem.units.scale, cost, solution.n_iter)
+
+
+def solve(
+    problem: Problem, n_clusters: int, n_init: int | str, random_state: Seed, **options: Any
+) -> KMeansResult:
+    """`kmeans`, on rows that are already checked."""
+    n_feasible = problem.feasible_clusters(n_clusters)
+    recipe = make_recipe(problem, n_clusters, **options)
+    n_runs = 1 if n_init == "auto" else check_count("n_init", n_init)
+    points = problem.points
+    if n_feasible < n_clusters:  # the spare centres repeat the first, which wins every tie
+        firsts = points.distinct(n_feasible)
+        return as_result(problem, evaluate(points, points.dense(firsts + [0] * (n_clusters - n_feasible))))
+    return as_result(problem, recipe.best_of(n_runs, points, n_clusters, as_generator(random_state)))
+
+
+def kmeans(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: ArrayLike | None = None,
+    metric: str = "euclidean",
+    n_init: int | str = "auto",
+    random_state: Seed = None,
+    **options: Any,
+) -> KMeansResult:
+    """Group rows around `n_clusters` centres.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_rows, n_columns)
+    n_clusters, metric, n_init, random_state
+        As in `KMeans`.
+    sample_weight : array-like of shape (n_rows,), optional
+    **options
+        `center`, `init`, `algorithm`, `max_iter`, `tol` and `changed_share`, as in `KMeans`.
+        ``algorithm="lloyd"`` skips the escape from local minima, and is the cheap setting.
+
+    Returns
+    -------
+    KMeansResult
+        ``labels``, ``centers``, ``cost`` and ``n_iter``.
+
+    Examples
+    --------
+    >>> result = kmeans([[0.0], [2.0], [10.0], [12.0]], 2, random_state=0)
+    >>> sorted(result.centers.ravel().tolist()), result.cost
+    ([1.0, 11.0], 4.0)
+    """
+    with threads():
+        problem = Problem(check_rows(X), sample_weight, metric)
+        return solve(problem, n_clusters, n_init, random_state, **options)
