@@ -8,7 +8,7 @@ import numpy as np
 
 from m3._core.checks import Array
 from m3._core.compile import inlined
-from m3._core.lanes import LANES, load, multiply_add, splat, store
+from m3._core.lanes import LANES, aligned_empty, load, multiply_add, splat, store
 
 #: Rows compared with a tile at once: as many running sums as AVX2's registers hold.
 GROUP = 6
@@ -20,9 +20,12 @@ def as_tiles(points: Array, dtype: np.dtype | type | None = None) -> Array:
     The last tile is padded with infinity, which is never nearest.
     """
     n_points, n_columns = points.shape
-    padded = np.full((-(-n_points // LANES) * LANES, n_columns), np.inf, dtype or points.dtype)
-    padded[:n_points] = points
-    return np.ascontiguousarray(padded.reshape(-1, LANES, n_columns).transpose(0, 2, 1))
+    full, rest = divmod(n_points, LANES)
+    tiles = aligned_empty((full + (rest > 0), n_columns, LANES), dtype or points.dtype)
+    tiles[:full] = points[: full * LANES].reshape(full, LANES, n_columns).transpose(0, 2, 1)
+    tiles[full:] = np.inf
+    tiles[full:, :, :rest] = points[full * LANES :].T
+    return tiles
 
 
 @inlined

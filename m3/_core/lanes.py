@@ -1,13 +1,15 @@
 """Sixteen numbers as one value inside a kernel, for loops that Numba does not vectorise well alone.
 
 LLVM splits the value over whatever vector registers the processor has. ``+``, ``-``, ``*`` and
-``abs`` work on floating-point lanes; the functions here can be called from kernels only.
+``abs`` work on floating-point lanes; the intrinsics here can be called from kernels only.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -15,7 +17,21 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 
+_CACHE_LINE = 64
 _INT32 = ir.IntType(32)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Any:
+    """Like `numpy.empty`, but starting on a cache line, so that no load of lanes straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    skip = -memory.ctypes.data % _CACHE_LINE
+    return memory[skip : skip + size].view(dtype).reshape(shape)
+
+
+def whole_lanes(count: int) -> int:
+    """`count`, rounded up to a multiple of 16."""
+    return -(-count // LANES) * LANES
 
 
 class Lanes(types.Type):
@@ -110,6 +126,22 @@ def at_most(_: Any, left: Any, right: Any) -> Any:
 def lowest_bit(_: Any, mask: Any) -> Any:
     """The position of the lowest set bit of a mask from `at_most`."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)
+
+
+@intrinsic
+def bits_of(_: Any, number: Any) -> Any:
+    """A float64's bits as an int64. Numbers that are not negative keep their order."""
+    return types.int64(types.float64), lambda _, builder, __, values: builder.bitcast(
+        values[0], ir.IntType(64)
+    )
+
+
+@intrinsic
+def from_bits(_: Any, bits: Any) -> Any:
+    """The inverse of `bits_of`."""
+    return types.float64(types.int64), lambda _, builder, __, values: builder.bitcast(
+        values[0], ir.DoubleType()
+    )
 
 
 def _pick(relation: str) -> Callable[..., Any]:

@@ -1,0 +1,82 @@
+"""Principal axes, found quickly on a sample of the rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.checks import Array, Rows, check_count
+from m3._core.seeds import Seed, as_generator
+from m3._core.threads import run_blocks, threads
+
+# Leading axes are well determined long before all the rows are seen.
+_SAMPLE_ROWS = 4096
+_SPARE_AXES = 16
+_POWER_STEPS = 2
+# Up to here, the covariance matrix is cheaper than the power steps.
+_FEW_COLUMNS = 256
+_BLOCK_VALUES = 2**18
+
+
+class Axes(NamedTuple):
+    """The mean row, orthonormal `directions` (columns × axes), and the variance along each."""
+
+    mean: Array
+    directions: Array
+    variances: Array
+
+    def project(self, X: Rows) -> Array:
+        """The float32 coordinates of dense or sparse rows along the axes."""
+        points = np.empty((X.shape[0], self.directions.shape[1]), np.float32)
+        if sp.issparse(X):
+            origin = self.mean @ self.directions
+            run_blocks(
+                lambda a, b: np.copyto(points[a:b], X[a:b] @ self.directions - origin), len(points), 4096
+            )
+        else:
+
+            def project_block(start: int, stop: int) -> None:
+                centered = (X[start:stop] - self.mean).astype(np.float32, copy=False)
+                np.matmul(centered, self.directions, out=points[start:stop])
+
+            run_blocks(project_block, len(points), max(64, _BLOCK_VALUES // X.shape[1]))
+        return points
+
+
+def principal_axes(X: Rows, n_axes: int, random_state: Seed = None) -> Axes:
+    """The `n_axes` directions of greatest variance (fewer if `X` has fewer), from checked rows."""
+    rng = as_generator(random_state)
+    n_rows, n_columns = X.shape
+    n_axes = min(check_count("n_axes", n_axes), n_rows, n_columns)
+    limit = max(_SAMPLE_ROWS, 8 * n_axes)
+    sample = X if n_rows <= limit or sp.issparse(X) else X[np.sort(rng.choice(n_rows, limit, replace=False))]
+    mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).astype(X.dtype)
+    with threads():
+        scatter, unit = _scatter(sample, mean)
+        if n_columns <= _FEW_COLUMNS:
+            basis = np.eye(n_columns)
+        else:
+            basis = rng.standard_normal((n_columns, min(n_columns, n_axes + _SPARE_AXES)))
+            for _ in range(_POWER_STEPS):
+                basis = np.linalg.qr(scatter(basis))[0]
+        values, rotation = np.linalg.eigh(basis.T @ scatter(basis))
+        directions = basis @ rotation[:, : -n_axes - 1 : -1]
+    variances = np.maximum(values[: -n_axes - 1 : -1], 0) * unit**2 / max(1, sample.shape[0] - 1)
+    return Axes(mean, np.ascontiguousarray(directions, dtype=np.float32), variances)
+
+
+def _scatter(sample: Rows, mean: Array) -> tuple[Any, float]:
+    """A function that multiplies a block by the scatter matrix, and the unit of length that it uses."""
+    n_rows = sample.shape[0]
+    if sp.issparse(sample):
+        return lambda block: sample.T @ (sample @ block) - n_rows * np.outer(mean, mean @ block), 1.0
+    centered = sample - mean
+    unit = float(max(centered.max(), -centered.min())) or 1.0
+    centered /= unit
+
+    def multiply(block: Array) -> Array:
+        block = block.astype(centered.dtype)
+        parts = run_blocks(lambda a, b: centered[a:b].T @ (centered[a:b] @ block), n_rows, _SAMPLE_ROWS // 4)
+        return np.sum(parts, axis=0, dtype=np.float64)
+
+    return multiply, unit

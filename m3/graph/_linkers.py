@@ -1,0 +1,220 @@
+"""The three rules that make a graph of rows. Each is kept as a *linker*, which links new rows alike."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.checks import Array, Rows, canonical_csr, check_count, check_number, check_rows, choose
+from m3._core.seeds import Seed
+from m3._core.threads import run_blocks, threads
+from m3.graph._convert import without_loops
+from m3.graph._neighbors import NeighborIndex, Neighbors, build_index
+
+DEFAULT_NEIGHBORS = 10
+# No chosen edge weighs less than exp(-this), so a far row stays linked to its nearest.
+_FAINTEST_EXPONENT = 30.0
+# The default radius gives this share of the rows their neighbours; the rest would inflate it.
+_COVERED_SHARE = 0.95
+# The default radius and width come from at most this many evenly spaced rows.
+_SCALE_ROWS = 2000
+#: Past these sizes a graph and its solver need more than about 15 GB.
+MAX_EDGES, MAX_GAUSSIAN_ROWS = 200_000_000, 20_000
+_BLOCK_VALUES = 2**20
+
+
+class GraphOptions(NamedTuple):
+    n_neighbors: int | None = None
+    radius: float | None = None
+    gamma: float | None = None
+    metric: str = "euclidean"
+    random_state: Seed = 0
+
+
+class Links(NamedTuple):
+    """New rows' `affinities` to the graph's rows, never all zero, and their `nearest` of those rows."""
+
+    affinities: sp.csr_array
+    nearest: Neighbors
+
+
+def _as_matrix(indices: Array, values: Array, n_columns: int) -> sp.csr_array:
+    starts = np.arange(0, indices.size + 1, indices.shape[1], dtype=np.int32)
+    return sp.csr_array((values.ravel(), indices.ravel(), starts), shape=(len(indices), n_columns))
+
+
+def _local_weights(found: Neighbors, scales: Array) -> sp.csr_array:
+    """``exp(−d²/(s_i s_j))`` from each query to its neighbours, whose `scales` are given."""
+    weights = np.empty(found.distances.shape)
+
+    def weigh(start: int, stop: int) -> None:
+        distances = found.distances[start:stop]
+        own, theirs = distances.mean(axis=1, keepdims=True), scales[found.indices[start:stop]]
+        own[own == 0] = 1  # among copies all distances are zero, and any scale will do
+        exponents = (distances / own) * (distances / np.where(theirs > 0, theirs, own))
+        np.exp(-np.minimum(exponents, _FAINTEST_EXPONENT), out=weights[start:stop])
+
+    run_blocks(weigh, len(weights), 4096)
+    return _as_matrix(found.indices, weights, len(scales))
+
+
+def neighbor_graph(neighbors: Neighbors, *, mutual: bool = False) -> sp.csr_array:
+    """The weighted graph of `knn_graph`, from each row's neighbours."""
+    chosen_by = _local_weights(neighbors, neighbors.distances.mean(axis=1)).T.tocsr()
+    chosen = chosen_by.T.tocsr()  # transposing sorts the rows
+    return canonical_csr(chosen.minimum(chosen_by) if mutual else (chosen + chosen_by) / 2)
+
+
+def _index_of(rows: Rows, options: GraphOptions, algorithm: str) -> tuple[NeighborIndex, int]:
+    wanted = (
+        DEFAULT_NEIGHBORS if options.n_neighbors is None else check_count("n_neighbors", options.n_neighbors)
+    )
+    count = min(wanted, rows.shape[0] - 1)
+    return build_index(
+        rows, count, metric=options.metric, algorithm=algorithm, random_state=options.random_state
+    ), count
+
+
+def _spaced(rows: Rows) -> Rows:
+    return rows[:: -(-rows.shape[0] // _SCALE_ROWS)]
+
+
+def _neighbor_distances(index: NeighborIndex, rows: Rows, count: int) -> Array:
+    """Some rows' distances to their neighbours, leaving out rows that see only their own copies."""
+    distances = index.query(_spaced(rows), count + 1).distances[:, 1:]
+    distances = distances[distances[:, -1] > 0]
+    return distances if len(distances) else np.ones((1, count))
+
+
+class _Linker:
+    def links(self, X: Any) -> Links:
+        raise NotImplementedError
+
+    def link(self, X: Any) -> sp.csr_array:
+        """The affinities of new rows to the graph's rows."""
+        return self.links(X).affinities
+
+
+@dataclass
+class NeighborLinker(_Linker):
+    index: NeighborIndex
+    n_neighbors: int
+    scales: Array
+
+    @classmethod
+    def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
+        index, count = _index_of(rows, options, "auto")
+        found = index.query_own(count)
+        return neighbor_graph(found), cls(index, count, found.distances.mean(axis=1))
+
+    def links(self, X: Any) -> Links:
+        found = self.index.query(X, max(2, self.n_neighbors))
+        return Links(_local_weights(found, self.scales), found)
+
+
+@dataclass
+class BallLinker(_Linker):
+    index: NeighborIndex
+    radius: float
+
+    @classmethod
+    def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
+        index, count = _index_of(rows, options, "exact")
+        if options.radius is None:
+            radius = float(np.quantile(_neighbor_distances(index, rows, count)[:, -1], _COVERED_SHARE))
+        else:
+            radius = check_number("radius", options.radius)
+        linker = cls(index, radius)
+        return without_loops(canonical_csr(index.within(rows, radius, most=2 * MAX_EDGES))), linker
+
+    def links(self, X: Any) -> Links:
+        nearest = self.index.query(X, 2)
+        inside = self.index.within(X, self.radius, most=2 * MAX_EDGES)
+        closest = _as_matrix(nearest.indices[:, :1], np.ones(inside.shape[0]), inside.shape[1])
+        return Links(inside.maximum(closest), nearest)
+
+
+@dataclass
+class GaussianLinker(_Linker):
+    index: NeighborIndex
+    gamma: float
+
+    @classmethod
+    def fit(cls, rows: Rows, options: GraphOptions) -> Self:
+        n_rows = rows.shape[0]
+        if n_rows > MAX_GAUSSIAN_ROWS:
+            raise ValueError(
+                f"A full Gaussian graph of {n_rows:,} rows takes {8 * n_rows**2 / 2**30:,.1f} GiB for its weights "
+                f"alone, and the limit is {MAX_GAUSSIAN_ROWS:,} rows. Use affinity='nearest_neighbors'."
+            )
+        index, count = _index_of(rows, options, "exact")
+        if options.gamma is not None:
+            return cls(index, check_number("gamma", options.gamma, above=True))
+        return cls(index, float(np.median(_neighbor_distances(index, rows, count).mean(axis=1))) ** -2)
+
+    @classmethod
+    def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
+        linker = cls.fit(rows, options)
+        return _without_zeros(linker.dense_graph()), linker
+
+    def dense_graph(self) -> Array:
+        weights = self._weigh(self.index.distances(None))
+        np.fill_diagonal(weights, 0)
+        return weights
+
+    def links(self, X: Any) -> Links:
+        rows = check_rows(X)
+        nearest = self.index.query(rows, 2)
+        # A far row's weights would all round to zero: raise them together, keeping their ratios.
+        lift = np.maximum(self.gamma * nearest.distances[:, :1] ** 2 - _FAINTEST_EXPONENT, 0)
+        return Links(_without_zeros(self._weigh(self.index.distances(rows), lift)), nearest)
+
+    def _weigh(self, distances: Array, lift: Array | None = None) -> Array:
+        def weigh(start: int, stop: int) -> None:
+            block = distances[start:stop]
+            block *= block
+            block *= -self.gamma
+            if lift is not None:
+                np.minimum(block + lift[start:stop], 0, out=block)
+            np.exp(block, out=block)
+
+        run_blocks(weigh, len(distances), _BLOCK_VALUES // 16 // distances.shape[1])
+        return distances
+
+
+def _without_zeros(weights: Array) -> sp.csr_array:
+    """As CSR, without the pairs of indices that SciPy's conversion holds meanwhile."""
+    kept = weights > 0
+    starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))]).astype(np.int32)
+    columns = np.broadcast_to(np.arange(weights.shape[1], dtype=np.int32), weights.shape)
+    return sp.csr_array((weights[kept], columns[kept], starts), shape=weights.shape)
+
+
+Linker = NeighborLinker | BallLinker | GaussianLinker
+LINKERS: dict[str, type[Linker]] = {
+    "nearest_neighbors": NeighborLinker,
+    "epsilon": BallLinker,
+    "rbf": GaussianLinker,
+}
+
+
+class BuiltGraph(NamedTuple):
+    weights: sp.csr_array
+    linker: Linker
+
+
+def build_graph(X: Any, affinity: str = "nearest_neighbors", **options: Any) -> BuiltGraph:
+    """The graph that `affinity` names, and the linker that joins new rows to it by the same rule.
+
+    The options are `n_neighbors`, `radius`, `gamma`, `metric` and `random_state`, as for the builders.
+
+    Examples
+    --------
+    >>> weights, linker = build_graph([[0.0], [1.0], [5.0]], "epsilon", radius=2)
+    >>> linker.link([[0.5]]).toarray().tolist()
+    [[1.0, 1.0, 0.0]]
+    """
+    rule = choose("affinity", affinity, LINKERS)
+    with threads():
+        return BuiltGraph(*rule.build(check_rows(X, min_rows=2), GraphOptions(**options)))

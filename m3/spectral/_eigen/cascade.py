@@ -1,0 +1,64 @@
+"""Eigenvectors of the coarsest level, carried up and improved at each finer one."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.checks import Array
+from m3._core.lanes import aligned_empty, whole_lanes
+from m3.graph._product import combine
+from m3.spectral._eigen.blocks import Ritz, random_block
+from m3.spectral._eigen.chebyshev import damp, filtered_iteration
+from m3.spectral._eigen.levels import Level, Multigrid, build_levels
+from m3.spectral._eigen.lobpcg import lobpcg
+
+# A dense solver is fastest up to this many nodes, or this many for each vector of the block.
+_DENSE_NODES, _DENSE_NODES_PER_VECTOR = 200, 4
+# Coarse eigenvectors are only a start: the steps between groups leave larger errors than this.
+_COARSE_TOL = 0.2
+# The filter that smooths those steps damps the spectrum above this share of its width.
+_SMOOTHING_EDGE, _SMOOTHING_DEGREE = 0.05, 8
+# Products that multigrid needs for each factor e of accuracy; a slower filter gives way to it.
+_PRODUCTS_PER_FOLD = 22
+# Float32 serves while the tolerance, and the eigenvalues relative to the largest, are above these.
+_FLOAT32_TOL, _FLOAT32_GAP = 1e-3, 2e-5
+_NOISY_VECTORS = 2
+
+
+def block_width(n: int) -> int:
+    """Spare vectors speed convergence, and catch a group of equal eigenvalues whole."""
+    return whole_lanes(n + max(3, n // 10))
+
+
+def lowest_pairs(
+    weights: sp.csr_array, mass: Array, components: Array, n: int, tol: float, rng: np.random.Generator
+) -> tuple[Level, Ritz]:
+    """The finest level, and at least its `n` lowest pairs outside the null space."""
+    width = block_width(n)
+    coarsest = max(_DENSE_NODES, _DENSE_NODES_PER_VECTOR * width) + 2 * (int(components.max()) + 1)
+    levels = build_levels(weights, mass, components, coarsest)
+    coarsest_pairs = values, vectors = levels[-1].dense_pairs()
+    found = Ritz(values[:width], vectors[:, :width], np.zeros(width))
+    for depth in reversed(range(len(levels) - 1)):
+        widest = found.values[min(n, len(found.values) - 1)] if len(found.values) else np.inf
+        single = tol >= _FLOAT32_TOL and widest >= _FLOAT32_GAP * levels[depth].upper_bound
+        level = levels[depth].astype(np.float32 if single else np.float64)
+        goal = max(tol, _COARSE_TOL) if depth else tol
+        start = _carry_up(level, found.vectors, width, rng)
+        found = filtered_iteration(level, start, n, goal, rng, _PRODUCTS_PER_FOLD * np.log(3 / goal))
+        if found.errors[:n].max() > goal:
+            shift = max(found.values[n - 1] / 10, np.finfo(level.matrix.dtype).eps * level.upper_bound)
+            found = lobpcg(
+                level, Multigrid([level, *levels[depth + 1 :]], coarsest_pairs, shift), found, n, goal
+            )
+    return levels[0], found
+
+
+def _carry_up(level: Level, coarse: Array, width: int, rng: np.random.Generator) -> Array:
+    """A smooth start from coarse vectors. The last few are random, for what the coarse level cannot show."""
+    assert level.to_coarser is not None
+    dtype, kept = level.matrix.dtype, min(coarse.shape[1], width - _NOISY_VECTORS)
+    padded = aligned_empty((len(coarse), width), dtype)
+    padded[:, :kept], padded[:, kept:] = coarse[:, :kept], 0
+    block = combine(level.to_coarser.spread, padded)
+    block[:, kept:] = random_block(len(block), width - kept, dtype, rng)
+    return damp(level, block, _SMOOTHING_EDGE * level.upper_bound, _SMOOTHING_DEGREE)

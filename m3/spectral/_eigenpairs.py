@@ -1,0 +1,201 @@
+"""The lowest eigenpairs of a graph's Laplacian, or of any symmetric operator."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+
+from m3._core.checks import Array, check_count, check_number, choose
+from m3._core.seeds import Seed, as_generator
+from m3._core.threads import threads
+from m3.graph import as_graph
+from m3.graph._components import Components, find_components
+from m3.graph._contract import subgraph
+from m3.graph._laplacian import degrees
+from m3.spectral._cuts import CUTS
+from m3.spectral._eigen.blocks import Ritz, column_products, random_block, residual_block
+from m3.spectral._eigen.cascade import block_width, lowest_pairs
+from m3.spectral._eigen.chebyshev import filtered_iteration
+
+DEFAULT_TOL = 1e-6
+# Dividing by the root of a degree this far below the mean would magnify a node's error.
+_FAINT_DEGREE = 1e-3
+
+
+class Spectrum(NamedTuple):
+    """Eigenvalues, ascending; their vectors as columns; and each pair's residual ``‖Au − λu‖``.
+
+    A is the symmetric form of the problem, and u the unit eigenvector of that form.
+    """
+
+    values: Array
+    vectors: Array
+    residuals: Array
+
+
+def eigenpairs(
+    W: Any,
+    n: int,
+    cut: str = "normalized",
+    *,
+    tol: float = DEFAULT_TOL,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> Spectrum:
+    """The `n` lowest eigenpairs of a criterion's relaxation.
+
+    That is ``Lv = λv`` with unit vectors for Min and Ratio Cut, and ``Lv = λDv`` with ``vᵀDv = 1``
+    for Normalized and Min-Max Cut. Each connected component, even an isolated node, gives one exact
+    zero. The first vector is constant, and the next ones set the largest components apart.
+
+    Parameters
+    ----------
+    W : matrix or networkx graph
+    n : int
+    cut : {"min", "ratio", "normalized", "minmax"}
+    tol : float
+        The error allowed in each vector, relative to the size of the eigenvalues sought. A
+        `ConvergenceWarning` says if it was not reached.
+    random_state : int, Generator or None
+    n_jobs : int or None
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> eigenpairs(nx.cycle_graph(4), 3, "ratio").values.round(6).tolist()
+    [0.0, 2.0, 2.0]
+    """
+    by_degree = choose("cut", cut, CUTS).by_degree
+    weights = as_graph(W)
+    if check_count("n", n) > weights.shape[0]:
+        raise ValueError(f"{n} eigenpairs were asked for, but the graph has only {weights.shape[0]} nodes.")
+    with threads(n_jobs):
+        return solve(weights, n, by_degree, check_number("tol", tol, above=True), as_generator(random_state))
+
+
+def solve(weights: sp.csr_array, n: int, by_degree: bool, tol: float, rng: np.random.Generator) -> Spectrum:
+    """`eigenpairs` of a checked graph."""
+    degree = degrees(weights)
+    unit = degree.mean() or 1.0
+    mass = np.where(degree > 0, degree, unit) if by_degree else np.ones(len(degree))
+    parts = find_components(weights)
+    n_null = min(n, len(parts.sizes))
+    values, vectors, residuals = np.zeros(n), np.empty((len(mass), n)), np.zeros(n)
+    vectors[:, :n_null] = _null_vectors(parts, mass, n_null)
+    if n > n_null:
+        # Ratio Cut's eigenvalues scale with the weights; the solver sees them near 1.
+        scale = 1.0 if by_degree else unit
+        ordered = subgraph(weights, parts.order)
+        level, found = lowest_pairs(
+            ordered, scale * mass[parts.order], parts.labels[parts.order], n - n_null, tol, rng
+        )
+        level = level.astype(found.vectors.dtype)
+        multiply = level.apply if level.to_coarser else level.matrix.dot
+        rest = _finish(found, multiply, n - n_null, tol)
+        values[n_null:], residuals[n_null:] = scale * np.maximum(rest.values, 0), scale * rest.residuals
+        vectors[parts.order, n_null:] = rest.vectors / np.sqrt(mass[parts.order, None])
+        if by_degree:
+            _mend_faint_nodes(weights, degree, values, vectors)
+    return Spectrum(values, _fix_signs(vectors), residuals)
+
+
+def _null_vectors(parts: Components, mass: Array, count: int) -> Array:
+    """The constant vector, then each of the largest components against all smaller ones."""
+    masses = np.bincount(parts.labels, mass)
+    rest = np.cumsum(masses[::-1])[::-1]
+    table = np.zeros((len(masses), count))
+    table[:, 0] = 1
+    for part in range(count - 1):
+        table[part, part + 1], table[part + 1 :, part + 1] = 1, -masses[part] / rest[part + 1]
+    return (table / np.sqrt(masses @ table**2))[parts.labels]
+
+
+def _mend_faint_nodes(weights: sp.csr_array, degree: Array, values: Array, vectors: Array) -> None:
+    """Read barely linked nodes off their neighbours, by ``Wv = (1 − λ)Dv``."""
+    faint, smooth = (
+        np.flatnonzero((degree > 0) & (degree < _FAINT_DEGREE * degree.mean())),
+        np.sum(values < 0.5),
+    )
+    if len(faint):
+        vectors[faint, :smooth] = (
+            (weights[faint] @ vectors)[:, :smooth] / degree[faint, None] / (1 - values[:smooth])
+        )
+
+
+def _fix_signs(vectors: Array) -> Array:
+    vectors *= np.where(vectors.max(axis=0) >= -vectors.min(axis=0), 1, -1)
+    return vectors
+
+
+def _finish(found: Ritz, multiply: Callable[[Array], Array], n: int, tol: float) -> Spectrum:
+    residuals = residual_block(found.vectors, multiply(found.vectors), found.values)
+    norms = np.sqrt(column_products(residuals, residuals))[:n]
+    if not found.errors[:n].max() <= tol:
+        warnings.warn(
+            f"The eigenvectors stopped at an error of {found.errors[:n].max():.1e}, short of {tol:.1e}; the "
+            f"largest residual is {norms.max():.1e}. The graph's weights may span too many orders of magnitude.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return Spectrum(found.values[:n], found.vectors[:, :n], norms)
+
+
+@dataclass
+class _GivenOperator:
+    multiply: Callable[[Array], Array]
+    upper_bound: float
+
+    def apply(
+        self,
+        block: Array,
+        of_product: float = 1,
+        other: Array | None = None,
+        of_other: float = 0,
+        of_block: float = 0,
+    ) -> Array:
+        result = np.multiply(self.multiply(block), of_product, dtype=block.dtype, order="C")
+        if of_block:
+            result += float(of_block) * block
+        if other is not None:
+            result += float(of_other) * other
+        return result
+
+    def deflate(self, block: Array) -> Array:
+        return block
+
+
+def operator_eigenpairs(
+    multiply: Callable[[Array], Array],
+    start: Array,
+    n: int,
+    *,
+    upper_bound: float,
+    tol: float = DEFAULT_TOL,
+    random_state: Seed = 0,
+) -> Spectrum:
+    """The `n` lowest eigenpairs of a symmetric operator whose eigenvalues lie from 0 to `upper_bound`.
+
+    `multiply` applies it to a block of columns, in the dtype of `start`. `start` holds any number of
+    guesses as columns. Float32 is enough for a `tol` down to about 1e-3.
+
+    Examples
+    --------
+    >>> diagonal = np.arange(1.0, 501)[:, None]
+    >>> operator_eigenpairs(lambda V: diagonal * V, np.ones((500, 1)), 2, upper_bound=500).values.round(6).tolist()
+    [1.0, 2.0]
+    """
+    size, width, rng = len(start), block_width(n), as_generator(random_state)
+    with threads():
+        if size <= 4 * width:
+            values, vectors = np.linalg.eigh(multiply(np.eye(size, dtype=start.dtype)))
+            found = Ritz(values, np.ascontiguousarray(vectors), np.zeros(size))
+        else:
+            guesses = start[:, : width - 1]
+            block = np.hstack([guesses, random_block(size, width - guesses.shape[1], start.dtype, rng)])
+            found = filtered_iteration(_GivenOperator(multiply, upper_bound), block, n, tol, rng)
+        values, vectors, residuals = _finish(found, multiply, n, tol)
+    return Spectrum(values, _fix_signs(np.array(vectors)), residuals)
