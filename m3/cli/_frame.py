@@ -1,0 +1,108 @@
+"""What every command shares: its common options, and how it speaks."""
+
+import json
+import re
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import click
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+STANDARD_STREAM = Path("-")
+
+# Control characters in a user's text could move the cursor or recolour the terminal.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_LINE_WIDTH = 100
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Random seed.  [default: 0]"
+)
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="Text encoding, if not Unicode or Windows-1252: cp1251, gbk, ..."
+)
+save_option = click.option("--save", type=FILE, metavar="MODEL", help="Save the model for `m3 predict`.")
+report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a page with figures.")
+
+
+def output_option(what: str) -> Callable[..., Any]:
+    """``-o FILE``, for a table that holds `what`."""
+    text = f"Write {what}: .csv, .tsv, .xlsx, .parquet, or - for standard output."
+    return click.option("-o", "--output", type=FILE, help=text)
+
+
+def one_line(value: Any) -> str:
+    """`value` as text that is safe to print on one line of a terminal."""
+    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", " ".join(str(value).split()))
+
+
+def tell(*lines: str) -> None:
+    """Print remarks on standard error, which leaves standard output to the results."""
+    for line in lines:
+        click.echo(one_line(line), err=True)
+
+
+def say(text: str = "", indent: int = 0) -> None:
+    """Print a paragraph of results."""
+    margin = " " * indent
+    click.echo(
+        textwrap.fill(
+            one_line(text),
+            _LINE_WIDTH,
+            initial_indent=margin,
+            subsequent_indent=margin + "  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    )
+
+
+def print_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:
+    """Print aligned columns: numbers to the right, text to the left."""
+    from rich.cells import cell_len
+
+    body = [list(row) for row in rows]
+    is_text = [any(isinstance(row[j], str) for row in body) for j in range(len(header))]
+    lines = [[one_line(cell) for cell in row] for row in [header, *body]]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [c + pad if left else pad + c for c, pad, left in zip(line, pads, is_text, strict=True)]
+        click.echo("  ".join(cells).rstrip())
+
+
+def print_json(result: dict[str, Any]) -> None:
+    """Print strict JSON: NumPy values become plain ones, NaN and infinity become null."""
+    loose = json.dumps(result, default=lambda value: value.tolist())
+    click.echo(json.dumps(json.loads(loose, parse_constant=lambda _: None)))
+
+
+def progress_bars() -> AbstractContextManager[None]:
+    """Show the stages of the enclosed work, if standard error is a terminal."""
+    from m3._core.progress import progress
+
+    return progress(sys.stderr.isatty())
+
+
+def check_outputs(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, outputs that would replace an input or each other, or have no folder."""
+    taken = [(path, "an input") for path in inputs if path and path != STANDARD_STREAM]
+    for path in outputs:
+        if path is None or path == STANDARD_STREAM:
+            continue
+        if not path.resolve().parent.is_dir():
+            raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+        for other, role in taken:
+            if (
+                path.samefile(other)
+                if path.exists() and other.exists()
+                else path.resolve() == other.resolve()
+            ):
+                raise ValueError(
+                    f"{path} is also {role} of this command. Choose another name for the output."
+                )
+        taken.append((path, "another output"))

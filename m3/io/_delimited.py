@@ -1,0 +1,126 @@
+"""CSV, TSV and their kin."""
+
+import codecs
+import csv
+import io
+from collections import Counter
+from itertools import islice
+
+import clevercsv
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from m3.io import limits
+from m3.io._layout import HEAD_ROWS, split_head, trimmed
+from m3.io.files import decode
+from m3.io.table import Table, counted
+
+_SEPARATORS = [",", ";", "\t", "|", " "]
+_SNIFFED_CHARACTERS = 20_000
+_HEAD_CHARACTERS = 2**24
+_BLOCK_BYTES = 2**24  # also the longest row
+
+
+def read_delimited(
+    data: bytes,
+    name: str,
+    *,
+    encoding: str | None,
+    separator: str | None,
+    header_row: int | None,
+    decimal: str | None,
+) -> Table:
+    """The table in the bytes of a text file, every cell a string."""
+    text, used = decode(data, name, encoding)
+    text = text.replace("\0", "")
+    if not text or text.isspace():
+        raise ValueError(f"{name} is empty.")
+    separator = separator or _sniff(text)
+    try:
+        if separator == " " or f'{separator} "' in text[:_HEAD_CHARACTERS]:
+            text = _without_padding(text, separator)
+        start = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
+        head = list(islice(csv.reader(start, delimiter=separator), HEAD_ROWS + (header_row or 0)))
+    except csv.Error as error:
+        raise ValueError(f"Cannot read {name} as a table: {error}. Is a quote left open?") from error
+    header, n_above, notes = split_head(head, header_row)
+    if encoding is None and codecs.lookup(used).name == "cp1252" and not text.isascii():
+        notes.append(f"Read {name} as Windows-1252. If its letters look wrong, name another with --encoding.")
+    start.seek(0)
+    list(islice(csv.reader(start, delimiter=separator), n_above))
+    header, width = _aligned(header, [row for row in head[n_above:] if "".join(row).strip()])
+    limits.check_shape(name, text.count("\n"), width)
+    frame = _parse(text[start.tell() :], name, separator, width, n_above)
+    return trimmed(Table(frame, name, notes, separator, decimal), header)
+
+
+def _sniff(text: str) -> str:
+    lines = text[:_SNIFFED_CHARACTERS].splitlines()
+    sample = "\n".join(lines[:-1][:HEAD_ROWS] if len(lines) > 2 else lines)
+    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
+    return (dialect and dialect.delimiter) or ","
+
+
+def _without_padding(text: str, separator: str) -> str:
+    """Arrow takes a quote after a space for text, and a run of spaces for empty cells."""
+    lines = (line.rstrip(" \r\n") + "\n" for line in io.StringIO(text, newline=""))
+    tight = io.StringIO()
+    csv.writer(tight, delimiter=separator).writerows(
+        csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    )
+    return tight.getvalue()
+
+
+def _aligned(header: list[str], rows: list[list[str]]) -> tuple[list[str], int]:
+    """The header, lined up with the rows, and their width."""
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
+    if len(header) == width - 1 and any(row[-1].strip() for row in rows):
+        return ["", *header], width  # R gives the column of row names no header cell
+    if any(cell.strip() for cell in header[width:]):
+        return header, len(header)
+    return header[:width], width
+
+
+def _parse(body: str, name: str, separator: str, width: int, n_above: int) -> pd.DataFrame:
+    skipped, ragged = [], []
+
+    def judge(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(separator + " \t\r\n"):
+            ragged.append(row)
+            return "error"
+        skipped.append(row.number - 1)
+        return "skip"
+
+    names = [str(j) for j in range(width)]
+    # Arrow lets an open quote run to the end in silence. It then swallows this last row, which shows it.
+    ending = "" if body.endswith(("\n", "\r")) else "\n"
+    sentinel = f"{ending}end{separator * (width - 1)}\n"
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader((body + sentinel).encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=judge,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise ValueError(f"Cannot read {name} as a table. Is a quote left open? ({error})") from error
+        row = ragged[0]
+        raise ValueError(
+            f"Row {row.number + n_above} of {name} has {counted(row.actual_columns, 'cell')} where the "
+            f"table has {width}: {row.text.removesuffix(sentinel.strip())[:60]!r}. "
+            "Mend or remove it, and check its quotes."
+        ) from error
+    numbers = np.delete(np.arange(len(cells) + len(skipped)), skipped) + n_above + 1
+    if cells.column(0)[-1].as_py() != "end" or (width > 1 and cells.column(width - 1)[-1].as_py()):
+        raise ValueError(f"A quote in row {numbers[-1]} of {name} is never closed. Close or remove it.")
+    return cells[:-1].to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow")).set_axis(numbers[:-1])

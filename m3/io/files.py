@@ -1,0 +1,105 @@
+"""Bytes and text in, and files out that appear whole or not at all."""
+
+import gzip
+import io
+import os
+import secrets
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, TypeAlias
+
+import chardet
+
+from m3.io import limits
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+# Tables are nearly all ASCII, which is too little to tell one legacy code page from another.
+_DETECTED = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_CHUNK_BYTES = 2**24
+
+
+def display_name(path: PathLike) -> str:
+    """What messages call a file."""
+    return "standard input" if str(path) == "-" else Path(path).name
+
+
+def format_suffix(path: PathLike) -> str:
+    """The extension that tells the format: ``.csv`` for ``TABLE.CSV.gz``."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The contents of a file, or of standard input for ``-``; unpacked, if they are gzip."""
+    name = display_name(path)
+    if str(path) != "-":
+        limits.check_bytes(name, Path(path).stat().st_size)
+    with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
+        data = b"".join(_chunks(file, name))
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        if len(data) * limits.GZIP_RATIO > limits.MAX_BYTES:  # it might be too large: count before keeping
+            for _ in _chunks(gzip.open(io.BytesIO(data)), name):  # noqa: SIM115
+                pass
+        return gzip.decompress(data)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{name} is a damaged gzip file ({error}). Get a fresh copy.") from error
+
+
+def _chunks(file: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[bytes]:
+    size = 0
+    while chunk := file.read(_CHUNK_BYTES):
+        size += len(chunk)
+        limits.check_bytes(name, size)
+        yield chunk
+
+
+def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
+    """The text in `data`, and its encoding: the one given, or else Unicode or Windows-1252."""
+    encoding = (
+        encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
+    )
+    if encoding is None:
+        raise ValueError(f"{name} does not look like text. If it is, name its encoding with --encoding.")
+    try:
+        return data.decode(encoding), encoding
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"Cannot read {name} as {encoding} ({error}). Name its encoding with --encoding."
+        ) from error
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    """The text of a file, a gzip file or standard input (``-``)."""
+    return decode(read_bytes(path), display_name(path), encoding)[0]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` only if the block succeeds.
+
+    The draft's name ends in the target's, so writers that go by the extension still work.
+    """
+    if Path(path).exists() and not Path(path).is_file():  # a device or a pipe is written to, never replaced
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{secrets.token_hex(4)}-{target.name}")
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    try:
+        if target.exists():
+            shutil.copymode(target, draft)  # a private file stays private
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
