@@ -23,11 +23,15 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         check_is_fitted(self)
         return against_centers(validate_rows(self, X, reset=False), self.cluster_centers_, self.metric)
 
+    def _assign(self, points: Points, centers: Array, units: Units) -> tuple[Array, Array]:
+        """Each row's cluster, and its cost there."""
+        return nearest_centers(points, centers)[:2]
+
     def predict(self, X: Any) -> Array:
-        """Each row's nearest centre; the lowest-numbered, in a tie."""
+        """Each row's cluster; the lowest-numbered, in a tie."""
         with threads(self.n_jobs):
-            _, points, centers = self._against_centers(X)
-            return nearest_centers(points, centers).labels
+            units, points, centers = self._against_centers(X)
+            return self._assign(points, centers, units)[0]
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre: Euclidean, Manhattan or 1 − cos."""
@@ -36,11 +40,11 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             return units.distance(all_costs(points, centers))
 
     def score(self, X: Any, y: None = None, sample_weight: ArrayLike | None = None) -> float:
-        """Minus the summed cost from each row to its nearest centre, so that higher is better."""
+        """Minus the summed cost from each row to its cluster's centre, so that higher is better."""
         with threads(self.n_jobs):
             units, points, centers = self._against_centers(X)
             weights = check_weights(sample_weight, len(points))
-            return -units.cost(float(weights @ nearest_centers(points, centers).costs))
+            return -units.cost(float(weights @ self._assign(points, centers, units)[1]))
 
     @property
     def _n_features_out(self) -> int:

@@ -11,7 +11,8 @@ from m3._core.threads import run_each, threads
 from m3.cluster._lloyd import Solution, Stop, evaluate, lloyd
 from m3.cluster._points import Points
 from m3.cluster._problem import Problem, nearest_centers
-from m3.cluster._starts import STARTS, Start, summarize
+from m3.cluster._seeding import summarize
+from m3.cluster._starts import STARTS, Start
 from m3.cluster._swaps import swap_search
 
 # Swaps are tried on a summary of this many rows: at least, and a cluster.

@@ -54,7 +54,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.everyone)
 
-    def subset(self, picks: Array, weights: Array | None = None) -> "Points":
+    def subset(self, picks: Any, weights: Array | None = None) -> "Points":
         """Some of the rows, with their own weights or new ones."""
         return Points(self.rows[picks], self.weights[picks] if weights is None else weights, self.metric)
 
@@ -82,10 +82,16 @@ class Points:
         middle = some[len(some) // 2].astype(np.float64)
         return middle * self._sparse.full if self._sparse else middle
 
+    def centered(self) -> Rows:
+        """A copy of the rows, measured from `origin`. Sparse rows stay as sparse."""
+        if not self._sparse:
+            return self.rows - self.origin.astype(self.rows.dtype)
+        values = self.rows.data - self.origin[self.rows.indices]
+        return sp.csr_array((values, self.rows.indices, self.rows.indptr), shape=self.rows.shape)
+
     @cached_property
     def _sparse_from_origin(self) -> tuple[Array, Array, Array]:
-        values = self.rows.data - self.origin[self.rows.indices]
-        return read_only(values), read_only(self.rows.indices), read_only(self.rows.indptr)
+        return read_only(self.centered().data), read_only(self.rows.indices), read_only(self.rows.indptr)
 
     def add_rows(self, sums: Array, picks: Array, labels: Array, sign: float = 1.0) -> None:
         """Add the picked rows, weighted and measured from `origin`, to the sums that `labels` names."""
@@ -187,8 +193,15 @@ class Units(NamedTuple):
             return costs / 2
         return costs * self.scale if self.metric.manhattan else costs * self.scale * self.scale
 
-    def distance(self, costs: Array) -> Array:
+    def distance(self, costs: Any) -> Any:
         """Kernel costs as the user's distances: Euclidean, Manhattan or 1 − cos."""
         if self.metric.manhattan or self.metric.unit_rows:
             return self.cost(costs)
         return np.sqrt(costs) * self.scale
+
+    def cost_at(self, distance: float) -> float:
+        """The kernel cost of one of the user's distances."""
+        if self.metric.unit_rows:
+            return 2 * distance
+        scaled = distance / self.scale
+        return scaled if self.metric.manhattan else scaled * scaled

@@ -34,12 +34,10 @@ def all_costs(points: Points, centers: Array) -> Array:
     return costs
 
 
-def against_centers(
-    rows: Rows, centers: Array, metric: str, weights: Array | None = None
-) -> tuple[Units, Points, Array]:
+def against_centers(rows: Rows, centers: Array, metric: str) -> tuple[Units, Points, Array]:
     """New rows and fitted centres in common units, which depend on the centres alone."""
     units = Units.of(centers, metric)
-    points = units.points(rows.astype(np.result_type(rows.dtype, centers.dtype), copy=False), weights)
+    points = units.points(rows.astype(np.result_type(rows.dtype, centers.dtype), copy=False))
     return units, points, centers / units.scale
 
 

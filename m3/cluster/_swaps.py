@@ -8,7 +8,7 @@ import numpy as np
 from m3._core.checks import Array
 from m3.cluster._lloyd import Solution, Stop, lloyd
 from m3.cluster._points import Points
-from m3.cluster._starts import add_centers
+from m3.cluster._seeding import add_centers
 
 # Centres swapped in one round, at first. Each failed round swaps one fewer.
 _FIRST_SWAP = 5

@@ -1,0 +1,136 @@
+"""What sets each cluster apart, by column name."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import column_or_1d
+
+from m3._core.checks import Array, check_count, check_rows
+from m3._core.threads import threads
+from m3.cluster._points import METRICS, Points
+
+# A difference below this many standard deviations is rounding, not a trait.
+_NO_EFFECT = 1e-6
+
+
+class Trait(NamedTuple):
+    """A column's mean in a cluster and in what it is compared with.
+
+    `effect` is their difference, in standard deviations of the whole column.
+    """
+
+    name: str
+    mean: float
+    other_mean: float
+    effect: float
+
+    def __str__(self) -> str:
+        # Enough digits to tell the two apart, as for years.
+        size = max(abs(self.mean), abs(self.other_mean)) / (abs(self.mean - self.other_mean) or 1)
+        digits = 3 + int(np.log10(max(size, 1)))
+        return f"{self.name} {self.mean:.{digits}g} vs {self.other_mean:.{digits}g}"
+
+
+class Profile(NamedTuple):
+    """A cluster's strongest traits, against all other rows and against the `nearest` cluster (or None)."""
+
+    cluster: Any
+    size: int
+    nearest: Any
+    against_rest: list[Trait]
+    against_nearest: list[Trait]
+
+    def __str__(self) -> str:
+        lines = [f"Cluster {self.cluster} ({self.size} rows)"]
+        if self.against_rest:
+            lines.append("  against the rest: " + ", ".join(map(str, self.against_rest)))
+        if self.against_nearest:
+            lines.append(f"  against cluster {self.nearest}: " + ", ".join(map(str, self.against_nearest)))
+        return "\n".join(lines)
+
+
+def _column_names(X: Any, names: Sequence[str] | None, n_columns: int) -> list[str]:
+    given = getattr(X, "columns", [f"x{j}" for j in range(n_columns)]) if names is None else names
+    if len(given) != n_columns:
+        raise ValueError(f"There are {len(given)} names for {n_columns} columns; give one for each.")
+    return [str(name) for name in given]
+
+
+def _deviations(points: Points, mean: Array) -> Array:
+    """Each column's standard deviation; infinity for a constant column, which so has no effect."""
+    rows = points.rows
+    if isinstance(rows, np.ndarray):
+        centered = rows - mean
+        squares = np.einsum("ij,ij->j", centered, centered)
+    else:
+        n_zeros = len(points) - np.bincount(rows.indices, minlength=len(mean))
+        squares = (
+            np.bincount(rows.indices, (rows.data - mean[rows.indices]) ** 2, len(mean)) + n_zeros * mean**2
+        )
+    return np.where(squares > 0, np.sqrt(squares / len(points)), np.inf)
+
+
+def _mean_without(means: Array, sizes: Array, cluster: int) -> Array:
+    """The mean of the rows outside a cluster; its own mean, if there are none."""
+    others = np.arange(len(sizes)) != cluster
+    return np.average(means[others], axis=0, weights=sizes[others]) if others.any() else means[cluster]
+
+
+def cluster_profiles(
+    X: Any, labels: ArrayLike, names: Sequence[str] | None = None, *, n_traits: int = 5
+) -> list[Profile]:
+    """For each cluster, the columns that set it apart from the rest and from its nearest cluster.
+
+    Differences are measured in each column's standard deviations, so units do not matter. The nearest
+    cluster is the one with the nearest mean, so measured.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix of shape (n_rows, n_columns)
+    labels : array-like of shape (n_rows,)
+        From any method. Noise (−1) gets no profile, but counts among the rest.
+    names : sequence of str, optional
+        By default a data frame's column names, or x0, x1, ...
+    n_traits : int, default=5
+        The most traits in each list.
+
+    Examples
+    --------
+    >>> print(cluster_profiles([[4, 1], [4, 1], [2, 1]], [0, 0, 1], ["legs", "tail"])[0])
+    Cluster 0 (2 rows)
+      against the rest: legs 4 vs 2
+      against cluster 1: legs 4 vs 2
+    """
+    rows, labels = check_rows(X).astype(np.float64, copy=False), column_or_1d(labels)
+    if len(labels) != rows.shape[0]:
+        raise ValueError(f"There are {len(labels)} labels for {rows.shape[0]} rows; give one for each.")
+    columns, n_traits = _column_names(X, names, rows.shape[1]), check_count("n_traits", n_traits)
+    found, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    clusters, points = found.tolist(), Points(rows, np.ones(len(labels)), METRICS["euclidean"])
+    means, overall = points.means(codes, len(clusters)), points.means(np.zeros_like(codes), 1)[0]
+    deviations = _deviations(points, overall)
+
+    def traits(own: Array, other: Array) -> list[Trait]:
+        effects = (own - other) / deviations
+        strongest = np.argsort(-abs(effects), kind="stable")[:n_traits]
+        strongest = strongest[abs(effects[strongest]) > _NO_EFFECT]
+        return [Trait(columns[j], float(own[j]), float(other[j]), float(effects[j])) for j in strongest]
+
+    real = [c for c, name in enumerate(clusters) if name != -1]
+    standard = Points((means[real] - overall) / deviations, sizes[real], points.metric)
+    profiles = []
+    with threads():
+        for at, c in enumerate(real):
+            gaps = standard.costs(standard.dense([at]))[:, 0]
+            gaps[at] = np.inf
+            nearest = real[gaps.argmin()]  # itself, if it is alone
+            rest = _mean_without(means, sizes, c)
+            name = None if nearest == c else clusters[nearest]
+            profiles.append(
+                Profile(
+                    clusters[c], int(sizes[c]), name, traits(means[c], rest), traits(means[c], means[nearest])
+                )
+            )
+    return profiles

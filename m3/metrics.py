@@ -1,0 +1,139 @@
+"""Scores for a clustering: against known groups, and by its own compactness."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics.cluster import contingency_matrix
+from sklearn.utils import check_consistent_length, column_or_1d
+
+from m3._core.checks import Array, check_rows
+
+__all__ = [
+    "best_matching",
+    "centroid_displacement",
+    "percent_correct",
+    "sum_of_distances",
+    "sum_of_squared_distances",
+]
+
+# Matching takes a dense table of groups by clusters, and cubic time.
+_MAX_TABLE_CELLS = 10**8
+
+
+class _Groups(NamedTuple):
+    names: Array
+    codes: Array
+
+
+def _groups(labels: ArrayLike) -> _Groups:
+    labels = column_or_1d(labels)
+    if len(labels) == 0:
+        raise ValueError("There are no labels; give one for each row.")
+    return _Groups(*np.unique(labels, return_inverse=True))
+
+
+def _match(truth: _Groups, found: _Groups) -> tuple[Array, Array, int]:
+    """The codes of the matched groups and clusters, and how many rows they share."""
+    check_consistent_length(truth.codes, found.codes)
+    if len(truth.names) * len(found.names) > _MAX_TABLE_CELLS:
+        raise ValueError(
+            f"{len(truth.names):,} groups and {len(found.names):,} clusters are too many to match. "
+            "Check that both arguments are labels, not measurements."
+        )
+    table = contingency_matrix(truth.codes, found.codes)
+    groups, clusters = linear_sum_assignment(table, maximize=True)
+    return groups, clusters, int(table[groups, clusters].sum())
+
+
+def _means(rows: Any, groups: _Groups) -> Array:
+    check_consistent_length(rows, groups.codes)
+    members = sp.csr_array((np.ones(rows.shape[0]), (groups.codes, np.arange(rows.shape[0]))))
+    sums = members @ rows
+    return (sums.toarray() if sp.issparse(sums) else sums) / np.bincount(groups.codes)[:, None]
+
+
+def _as_float64(X: Any) -> Any:
+    """Dense rows are measured from the first, so that an offset costs their sums no digits."""
+    rows = check_rows(X).astype(np.float64, copy=False)
+    return rows if sp.issparse(rows) else rows - rows[0]
+
+
+def _squared_distances(X: Any, labels: ArrayLike) -> Array:
+    rows, groups = _as_float64(X), _groups(labels)
+    means = _means(rows, groups)
+    if not sp.issparse(rows):
+        rows -= means[groups.codes]
+        return np.einsum("ij,ij->i", rows, rows)
+    owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+    facing = means[groups.codes[owners], rows.indices]
+    elsewhere = (means**2).sum(axis=1)[groups.codes] - np.bincount(owners, facing**2, rows.shape[0])
+    return np.bincount(owners, (rows.data - facing) ** 2, rows.shape[0]) + np.maximum(elsewhere, 0)
+
+
+def best_matching(truth: ArrayLike, labels: ArrayLike) -> dict[Any, Any]:
+    """The one-to-one map from clusters to true groups that gets the most rows right.
+
+    Clusters beyond the number of groups are left out.
+
+    Examples
+    --------
+    >>> best_matching(["cat", "cat", "dog"], [1, 1, 0])
+    {1: 'cat', 0: 'dog'}
+    """
+    true, found = _groups(truth), _groups(labels)
+    groups, clusters, _ = _match(true, found)
+    return dict(zip(found.names[clusters].tolist(), true.names[groups].tolist(), strict=True))
+
+
+def percent_correct(truth: ArrayLike, labels: ArrayLike) -> float:
+    """The percentage of rows in their true group, under `best_matching`.
+
+    Examples
+    --------
+    >>> percent_correct([0, 0, 1, 1], [1, 1, 0, 1])
+    75.0
+    """
+    true = _groups(truth)
+    return 100 * _match(true, _groups(labels))[2] / len(true.codes)
+
+
+def centroid_displacement(X: Any, truth: ArrayLike, labels: ArrayLike) -> Array:
+    """The distance from each true group's mean to the mean of its cluster under `best_matching`.
+
+    Groups come in sorted order. One that is left without a cluster gets NaN.
+
+    Examples
+    --------
+    >>> centroid_displacement([[0], [2], [10], [12]], [0, 0, 1, 1], [0, 0, 0, 1])
+    array([3., 1.])
+    """
+    rows, true, found = _as_float64(X), _groups(truth), _groups(labels)
+    groups, clusters, _ = _match(true, found)
+    displacements = np.full(len(true.names), np.nan)
+    displacements[groups] = np.linalg.norm(_means(rows, true)[groups] - _means(rows, found)[clusters], axis=1)
+    return displacements
+
+
+def sum_of_squared_distances(X: Any, labels: ArrayLike) -> float:
+    """Σd², Ward's criterion, where d is the Euclidean distance from a row to its cluster's mean.
+
+    Examples
+    --------
+    >>> sum_of_squared_distances([[0], [4], [9]], [0, 0, 1])
+    8.0
+    """
+    return float(_squared_distances(X, labels).sum())
+
+
+def sum_of_distances(X: Any, labels: ArrayLike) -> float:
+    """Σd, where d is the Euclidean distance from a row to its cluster's mean.
+
+    Examples
+    --------
+    >>> sum_of_distances([[0], [4], [9]], [0, 0, 1])
+    4.0
+    """
+    return float(np.sqrt(_squared_distances(X, labels)).sum())
