@@ -37,7 +37,7 @@ def _keep_integers(kind: pa.DataType) -> pd.ArrowDtype | None:
 
 def read_npy(data: bytes, name: str) -> Table:
     """The array in the bytes of an npy file, its columns called ``column 1`` and so on."""
-    return _numbered(_as_frame(_load(data, name)), name)
+    return _numbered(_as_frame(read_array(data, name), name), name)
 
 
 def read_npz(data: bytes, name: str) -> Table:
@@ -46,19 +46,20 @@ def read_npz(data: bytes, name: str) -> Table:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             limits.check_bytes(name, sum(part.file_size for part in archive.infolist()))
             arrays = {
-                part.removesuffix(".npy"): _load(archive.read(part), name) for part in archive.namelist()
+                part.removesuffix(".npy"): read_array(archive.read(part), name) for part in archive.namelist()
             }
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{name} is damaged, or is not an npz file ({error}).") from error
     matrices = [key for key, array in arrays.items() if array.ndim > 1]
     if "X" not in matrices and len(matrices) != 1:
         raise ValueError(f"{name} holds {listing(list(arrays))}. Save one dense matrix, or call the rows X.")
-    frame = _as_frame(arrays["X" if "X" in matrices else matrices[0]])
+    frame = _as_frame(arrays["X" if "X" in matrices else matrices[0]], name)
     vectors = {key: array for key, array in arrays.items() if array.shape == (len(frame),)}
     return _numbered(pd.concat([frame, pd.DataFrame(vectors, index=frame.index)], axis=1), name)
 
 
-def _load(data: bytes, name: str) -> Array:
+def read_array(data: bytes, name: str) -> Array:
+    """The array in the bytes of an npy file, whose claimed size is checked before memory is taken."""
     formats, file = np.lib.format, io.BytesIO(data)
     try:
         read_header = (
@@ -69,7 +70,6 @@ def _load(data: bytes, name: str) -> Array:
         shape, _, dtype = read_header(file)
     except (ValueError, tokenize.TokenError) as error:
         raise ValueError(f"{name} is damaged, or is not a NumPy file ({error}).") from error
-    limits.check_shape(name, math.prod(shape[:1]), math.prod(shape[1:]))
     if dtype.hasobject:
         raise ValueError(f"{name} holds pickled objects, which could run code. Save numbers or strings.")
     if math.prod(shape) * dtype.itemsize > len(data) - file.tell():
@@ -77,7 +77,8 @@ def _load(data: bytes, name: str) -> Array:
     return np.load(io.BytesIO(data), allow_pickle=False)
 
 
-def _as_frame(array: Array) -> pd.DataFrame:
+def _as_frame(array: Array, name: str) -> pd.DataFrame:
+    limits.check_shape(name, math.prod(array.shape[:1]), math.prod(array.shape[1:]))
     array = np.atleast_1d(array).astype(array.dtype.newbyteorder("="), copy=False)
     if array.dtype.names:
         return pd.DataFrame(array)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from m3.io._numbers import NO_NUMBER, as_strings, decimal_mark, looks_numeric, read_numbers
+from m3.io._numbers import NO_NUMBER, NO_VALUE, as_strings, decimal_mark, looks_numeric, read_numbers
 from m3.io.table import Table, counted, distinct_names, tidy
 
 #: Rows that are searched for the header.
@@ -38,7 +38,9 @@ def split_head(head: Grid, header_row: int | None) -> tuple[list[str], int, list
     title = [cell for row in rows[:top] for cell in row if cell]
     notes = [f"Skipped {counted(top, 'row')} above the table, starting {title[0][:40]!r}."] if title else []
     if _is_header(rows[top], rows[top + 1 :], numeric):
-        return list(head[top]), top + 1, notes
+        has_units = top + 2 < len(rows) and _is_units_row(rows[top + 1], numeric)
+        notes += [f"Skipped row {top + 2}, which has no numbers and looks like units."] * has_units
+        return list(head[top]), top + 1 + has_units, notes
     notes.append(
         f"Row {top + 1} looks like data, so the columns are numbered; --header-row {top + 1} overrules."
     )
@@ -80,6 +82,11 @@ def _is_header(row: Sequence[str], below: Grid, numeric: list[int]) -> bool:
         return True
     # Names may be numbers too: 0, 1, 2 from pandas, or years, or wavelengths.
     return _climbs(row, numeric) and sum(_climbs(other, numeric) for other in below) <= len(below) // 20
+
+
+def _is_units_row(row: Sequence[str], numeric: list[int]) -> bool:
+    marks = [row[j] for j in numeric if j < len(row) and row[j].lower() not in NO_VALUE | {"na"}]
+    return len(marks) >= min(2, max(1, sum(map(bool, row)))) and not any(map(looks_numeric, marks))
 
 
 def _climbs(row: Sequence[str], numeric: list[int]) -> bool:
