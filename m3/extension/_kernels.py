@@ -1,0 +1,55 @@
+"""Kernels of the form ``exp(−gap / width)``, which differ in how they measure the gap between two rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.centers import center_costs
+from m3._core.checks import Array, Rows
+
+
+class Gap(NamedTuple):
+    """The sum over columns of absolute or squared differences, and whether its root is taken."""
+
+    manhattan: bool
+    root: bool
+
+
+KERNELS = {
+    "rbf": Gap(manhattan=False, root=False),
+    "exponential": Gap(manhattan=False, root=True),
+    "laplacian": Gap(manhattan=True, root=False),
+}
+
+# exp(−20) vanishes beside 1 in float32. Smaller values would only breed slow subnormal numbers.
+_LOWEST_EXPONENT = np.float32(-20)
+
+
+def gaps(rows: Rows, others: Rows, kernel: str) -> Array:
+    """The float32 gap from each row to each of `others`. Sparse rows have no Manhattan gap."""
+    gap = KERNELS[kernel]
+    if sp.issparse(rows):
+        costs = (rows @ others.T).toarray()
+        costs *= -2
+        costs += rows.power(2).sum(axis=1)[:, None]
+        costs += others.power(2).sum(axis=1)
+        costs = np.maximum(costs, 0, dtype=np.float32, order="C")
+    else:
+        costs = center_costs(rows, others, gap.manhattan)
+    return np.sqrt(costs, out=costs) if gap.root else costs
+
+
+def typical_gap(table: Array) -> float:
+    """The median gap between different rows, from a square table of gaps; 1 if all are alike."""
+    some = table[:: max(1, len(table) // 16)]
+    positive = some[some > 0]
+    return float(np.median(positive)) if positive.size else 1.0
+
+
+def similarities(table: Array, width: float, out: Array | None = None) -> Array:
+    """The kernel's values, from a table of gaps."""
+    with np.errstate(over="ignore"):
+        exponents = np.multiply(table, np.float32(-1 / width), out=out)
+    np.maximum(exponents, _LOWEST_EXPONENT, out=exponents)
+    return np.exp(exponents, out=exponents)

@@ -1,0 +1,108 @@
+"""Column scalings. None of them looks at the labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.checks import Array, Rows
+
+# Ranks are interpolated between this many quantiles.
+_RANK_KNOTS = 65
+# The largest scaled value whose square, summed over the columns, is safe in float32.
+_LARGEST = 1e15
+
+
+@dataclass
+class Scaling:
+    """``(x − offset) · factor``, and then its signed `root`, or its rank by the `knots`.
+
+    Sparse rows take no offset. A constant column has the factor 0.
+    """
+
+    offset: Array
+    factor: Array
+    root: bool = False
+    #: For each column, some of its values and their ranks, as the two rows of an array.
+    knots: list[Array] | None = None
+
+    def apply(self, rows: Rows) -> Rows:
+        if sp.issparse(rows):
+            values = self._bend(rows.data * self.factor[rows.indices])
+            return sp.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
+        with np.errstate(over="ignore"):
+            scaled = rows - self.offset
+            scaled *= self.factor
+        for column, (values, ranks) in enumerate(self.knots or []):
+            scaled[:, column] = np.interp(scaled[:, column], values, ranks)
+        return self._bend(scaled)
+
+    def _bend(self, values: Array) -> Array:
+        np.clip(values, -_LARGEST, _LARGEST, out=values)
+        return np.copysign(np.sqrt(np.abs(values)), values, out=values) if self.root else values
+
+
+def column_bounds(rows: Rows) -> tuple[Array, Array]:
+    """Each column's lowest and highest value."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    if sp.issparse(rows):
+        low, high = low.toarray().ravel(), high.toarray().ravel()
+    return low.astype(np.float64), high.astype(np.float64)
+
+
+def column_variances(rows: Rows) -> Array:
+    if sp.issparse(rows):
+        return np.maximum(rows.power(2).mean(axis=0) - rows.mean(axis=0) ** 2, 0)
+    return rows.var(axis=0)
+
+
+def _reciprocal(values: Array) -> Array:
+    return np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
+
+
+def _common_factor(spans: Array) -> Array:
+    return (spans > 0) / (spans.max() or 1)
+
+
+def _middle(rows: Rows, low: Array, high: Array) -> Array:
+    # The mean of a constant column can round to another number.
+    return np.clip(rows.mean(axis=0, dtype=np.float64), low, high)
+
+
+def _unchanged(rows: Rows) -> Scaling:
+    low, high = column_bounds(rows)
+    return Scaling(_middle(rows, low, high), _common_factor(high - low))
+
+
+def _root(rows: Rows) -> Scaling:
+    low, high = column_bounds(rows)
+    return Scaling(low, _common_factor(high - low), root=True)
+
+
+def _standard(rows: Rows) -> Scaling:
+    low, high = column_bounds(rows)
+    # First to unit range, where squares neither overflow nor vanish.
+    scaling = Scaling(_middle(rows, low, high), _reciprocal(high - low))
+    scaling.factor *= _reciprocal(np.sqrt(column_variances(scaling.apply(rows))))
+    return scaling
+
+
+def _rank(rows: Rows) -> Scaling:
+    scaling = _unchanged(rows)
+    ordered = np.sort(np.ascontiguousarray(scaling.apply(rows).T))
+    picks = np.linspace(0, len(rows) - 1, _RANK_KNOTS).astype(int)
+    scaling.knots = []
+    for column in ordered:
+        values = np.unique(column[picks])
+        middle_ranks = column.searchsorted(values, "left") + column.searchsorted(values, "right")
+        scaling.knots.append(np.array([values, middle_ranks / len(rows) - 1]))
+    return scaling
+
+
+SCALINGS: dict[str, Callable[[Rows], Scaling]] = {
+    "none": _unchanged,
+    "standard": _standard,
+    "rank": _rank,
+    "root": _root,
+}

@@ -1,0 +1,102 @@
+"""Weights for columns or directions, learnt from scaled rows and their centred class indicators.
+
+Each weighting gives a *projection*: a weight for each column, or a matrix (columns × features).
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from m3._core.checks import Array, Rows
+from m3.extension._cholesky import solve
+from m3.extension._kernels import gaps, similarities, typical_gap
+from m3.extension._ridge import ridge_factor
+from m3.graph import principal_axes
+
+# The pilot fit, whose gradients are read. It is smooth, and works about as well on any table.
+_PILOT_WIDTH, _PILOT_RIDGE = 2.0, 0.1
+# Gradients are read at this many rows, for at most this many targets.
+_GRADIENT_ROWS, _GRADIENT_TARGETS = 256, 12
+# No direction's squared weight falls below this share of the mean.
+_LEAST_WEIGHT = 1e-3
+# Whitening adds this share of the mean variance, or it would blow up rounding noise.
+_WHITENING_FLOOR = 0.05
+# Among more columns than this, directions are sought in the span of the leading principal axes.
+_MOST_DIRECTIONS = 128
+# Few enough axes to drop the noise of images and spectra.
+_PRINCIPAL_AXES = 48
+
+
+def project(scaled: Rows, projection: Array | None) -> Rows:
+    """The features that a kernel sees: float32 if dense."""
+    if projection is not None:
+        scaled = scaled * projection if projection.ndim == 1 else scaled @ projection
+    return np.ascontiguousarray(scaled, np.float32) if isinstance(scaled, np.ndarray) else scaled
+
+
+def leading_axes(scaled: Rows, count: int) -> Array:
+    return principal_axes(scaled, count, random_state=0).directions.astype(np.float64)
+
+
+def _gradients(points: Array, targets: Array) -> Array:
+    """The gradients of a pilot fit, one a row: where they are large, the class changes."""
+    if targets.shape[1] > _GRADIENT_TARGETS:
+        targets = targets @ np.random.default_rng(0).standard_normal((targets.shape[1], _GRADIENT_TARGETS))
+    table = gaps(points, points, "exponential")
+    width = _PILOT_WIDTH * typical_gap(table)
+    coefficients = solve(ridge_factor(table, width, _PILOT_RIDGE, np.ones(len(points))), targets)
+    table, at = table[:_GRADIENT_ROWS], points[:_GRADIENT_ROWS]
+    pulls = similarities(table, width) / np.where(table > 0, table, np.inf)
+    parts = [(pulls * column) @ points - (pulls @ column)[:, None] * at for column in coefficients.T]
+    return np.vstack(parts, dtype=np.float64)
+
+
+def _damped(squares: Array, floor: float) -> Array:
+    return np.maximum(squares, 0) / (squares.mean() or 1) + floor
+
+
+def _matrix_power(matrix: Array, power: float, floor: float) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * _damped(values, floor) ** power) @ vectors.T
+
+
+def _columns(scaled: Array, targets: Array) -> Array:
+    gradients = _gradients(project(scaled, None), targets)
+    return np.sqrt(_damped(np.einsum("ij,ij->j", gradients, gradients), _LEAST_WEIGHT))
+
+
+def _along_gradients(scaled: Array, targets: Array, basis: Array) -> Array:
+    gradients = _gradients(project(scaled, basis), targets)
+    return basis @ _matrix_power(gradients.T @ gradients, 0.5, _LEAST_WEIGHT)
+
+
+def _basis(scaled: Array) -> Array:
+    n_columns = scaled.shape[1]
+    return np.eye(n_columns) if n_columns <= _MOST_DIRECTIONS else leading_axes(scaled, _MOST_DIRECTIONS)
+
+
+def _directions(scaled: Array, targets: Array) -> Array:
+    return _along_gradients(scaled, targets, _basis(scaled))
+
+
+def _whitened(scaled: Array, targets: Array) -> Array:
+    """As `_directions`, after making the scatter inside the classes round."""
+    basis = _basis(scaled)
+    points = (scaled - scaled.mean(axis=0)) @ basis
+    within = points - targets @ np.linalg.lstsq(targets, points, rcond=1e-6)[0]
+    return _along_gradients(scaled, targets, basis @ _matrix_power(within.T @ within, -0.5, _WHITENING_FLOOR))
+
+
+class Weighting(NamedTuple):
+    learn: Callable[[Rows, Array], Array | None]
+    reads_labels: bool
+
+
+WEIGHTINGS = {
+    "none": Weighting(lambda scaled, targets: None, False),
+    "principal": Weighting(lambda scaled, targets: leading_axes(scaled, _PRINCIPAL_AXES), False),
+    "columns": Weighting(_columns, True),
+    "directions": Weighting(_directions, True),
+    "whitened": Weighting(_whitened, True),
+}
