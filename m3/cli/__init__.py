@@ -16,7 +16,7 @@ import click
 from m3 import __version__
 from m3.cli._frame import one_line, tell
 
-_COMMANDS: list[str] = []
+_COMMANDS = ["classify", "cluster", "embed", "predict"]
 
 _BAD_INPUT, _INTERRUPTED = 1, 130
 

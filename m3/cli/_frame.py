@@ -5,7 +5,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ STANDARD_STREAM = Path("-")
 # Control characters in a user's text could move the cursor or recolour the terminal.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LINE_WIDTH = 100
+_GLUE = "\N{NO-BREAK SPACE}"
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
 seed_option = click.option(
@@ -47,18 +48,13 @@ def tell(*lines: str) -> None:
 
 
 def say(text: str = "", indent: int = 0) -> None:
-    """Print a paragraph of results."""
-    margin = " " * indent
-    click.echo(
-        textwrap.fill(
-            one_line(text),
-            _LINE_WIDTH,
-            initial_indent=margin,
-            subsequent_indent=margin + "  ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+    """Print a paragraph of results. A list is wrapped between its items."""
+    items, margin = one_line(text).split(", "), " " * indent
+    glued = ", ".join(item.replace(" ", _GLUE) if len(item) < _LINE_WIDTH / 2 else item for item in items)
+    wrapper = textwrap.TextWrapper(
+        _LINE_WIDTH, margin, margin + "  ", break_long_words=False, break_on_hyphens=False
     )
+    click.echo(wrapper.fill(glued).replace(_GLUE, " "))
 
 
 def print_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:
@@ -106,3 +102,13 @@ def check_outputs(inputs: Iterable[Path | None], outputs: Iterable[Path | None])
                     f"{path} is also {role} of this command. Choose another name for the output."
                 )
         taken.append((path, "another output"))
+
+
+def write_outputs(writers: Iterable[tuple[Path | None, Callable[[Path], Any]]]) -> None:
+    """Call each writer whose path was given. If any of them fails, no file is changed."""
+    from m3.io.files import replacing
+
+    with ExitStack() as drafts:
+        for path, write in writers:
+            if path is not None:
+                write(path if path == STANDARD_STREAM else drafts.enter_context(replacing(path)))

@@ -41,7 +41,7 @@ def read_words(cells: pd.Series) -> Words:
 
 
 def merge_spellings(found: Words, column: str, notes: list[str]) -> Words:
-    """Read cat, Cat and CAT. as the commonest of them. Case that may carry meaning (a, A; hid, hId) is kept."""
+    """Read cat, Cat and CAT. as the commonest of them. Case that may mean something (a, A; hid, hId) stays."""
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for word, count in zip(found.words, found.counts(), strict=True):
         groups[folded(word)][word] = count

@@ -21,12 +21,16 @@ _SCIKIT_LEARN = {
     "discriminant_analysis": "LinearDiscriminantAnalysis",
     "feature_extraction.text": "TfidfTransformer",
     "impute": "SimpleImputer",
-    "linear_model": "LogisticRegression LogisticRegressionCV Perceptron RidgeClassifier RidgeClassifierCV SGDClassifier",
+    "linear_model": (
+        "LogisticRegression LogisticRegressionCV Perceptron RidgeClassifier RidgeClassifierCV SGDClassifier"
+    ),
     "mixture": "GaussianMixture",
     "multiclass": "OneVsRestClassifier",
     "neighbors": "NearestCentroid",
     "pipeline": "Pipeline",
-    "preprocessing": "LabelBinarizer LabelEncoder MaxAbsScaler MinMaxScaler Normalizer RobustScaler StandardScaler",
+    "preprocessing": (
+        "LabelBinarizer LabelEncoder MaxAbsScaler MinMaxScaler Normalizer RobustScaler StandardScaler"
+    ),
     "svm": "LinearSVC SVC",
 }
 _REBUILT_BY_FIT = {"_loss_function_"}  # a compiled object that predicting does not use
@@ -68,8 +72,8 @@ def _class_name(cls: type, place: str) -> str:
     name = ".".join([*parts[: 2 if parts[0] == "m3" else 1], cls.__name__])
     if find_class(name) is not cls:
         raise ValueError(
-            f"A model file cannot hold {cls.__name__} (at {place}). It holds m3's estimators and scikit-learn's "
-            "linear classifiers and scalers; use one of those, or save with joblib."
+            f"A model file cannot hold {cls.__name__} (at {place}). It holds m3's estimators and "
+            "scikit-learn's linear classifiers and scalers; use one of those, or save with joblib."
         )
     return name
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from m3._core.checks import Array
 from m3.io._categories import Words, match_words, merge_spellings, read_words
-from m3.io._dates import SERIAL_OF_EPOCH, SERIAL_RANGE, as_date, read_dates
 from m3.io._numbers import Numbers, as_strings, read_numbers
+from m3.io.dates import SERIAL_OF_EPOCH, SERIAL_RANGE, as_date, read_dates
 from m3.io.table import Table, counted, folded, listing
 
 NAMES, ROW_IDS, EMPTY, CONSTANT = "names", "row ids", "empty", "the same in every row"
@@ -18,7 +18,8 @@ NAMES, ROW_IDS, EMPTY, CONSTANT = "names", "row ids", "empty", "the same in ever
 _MAX_CATEGORIES = 50  # rarer ones share one further feature, which bounds the width of the rows
 _FEW_VALUES = 12  # so few numbers beside a repeated word are grades: 2, 3, 4, 5more
 _ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row([ _.]?(no|num|number))?\.?|#|unnamed: 0)|.*[a-z](Id|ID)"
+    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row([ _.]?(no|num|number))?\.?|#|unnamed: 0)"
+    r"|.*[a-z](Id|ID)"
 )
 _DATE_NAME = re.compile(r"(?i:(.*[ _.-])?(date|datum)([ _.-].*)?)|.*[a-z]Date")
 # Fewer whole numbers than this may happen to have no gap or repeat; in rising order five are enough.
@@ -27,10 +28,10 @@ _SHUFFLED_ID_ROWS, _SORTED_ID_ROWS = 20, 5
 
 @dataclass
 class NumberColumn:
-    """One feature. Empty cells get `fill`, the median of the training rows."""
+    """One feature. Empty cells get `fill`, the median of the training rows, or are refused if it is None."""
 
     name: str
-    fill: float
+    fill: float | None
 
     def feature_names(self) -> list[str]:
         return [self.name]
@@ -40,11 +41,18 @@ class NumberColumn:
 
     def read(self, table: Table, cells: pd.Series) -> Array:
         values, stray = read_numbers(cells, table.decimal)
-        _refuse(table, cells, stray | np.isinf(values), "a finite number")
+        _refuse(
+            table,
+            cells,
+            ~np.isfinite(values) if self.fill is None else stray | np.isinf(values),
+            "a finite number",
+        )
         return values
 
     def encode(self, values: Array, notes: list[str]) -> list[Array]:
-        return [_filled(values, self.fill, f"{self.fill:.6g}", self.name, notes)]
+        return [
+            values if self.fill is None else _filled(values, self.fill, f"{self.fill:.6g}", self.name, notes)
+        ]
 
 
 @dataclass

@@ -89,7 +89,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield Path(path)
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(4)}-{target.name}")
+    draft = target.with_name(f".{secrets.token_hex(4)}-{Path(path).name}")
     try:
         draft.touch(exist_ok=False)
     except OSError as error:

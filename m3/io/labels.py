@@ -56,6 +56,7 @@ def _check_classes(n_classes: int, n_rows: int, column: str, table: str, trainin
         )
     if n_classes > limits.MAX_CLASSES or (training and n_classes > max(_FEW_CLASSES, 0.7 * n_rows)):
         raise ValueError(
-            f"Column {column!r} has {n_classes:,} different values in {n_rows:,} rows, so it does not look like "
-            f"classes (of which there can be {limits.MAX_CLASSES:,}). Choose another --target, or bin its values."
+            f"Column {column!r} has {n_classes:,} different values in {n_rows:,} rows, so it does not "
+            f"look like classes (of which there can be {limits.MAX_CLASSES:,}). "
+            "Choose another --target, or bin its values."
         )

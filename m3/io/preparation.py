@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -174,29 +174,15 @@ def _standardisation(columns: list[Column], rows: Array) -> tuple[Array, Array]:
     return np.where(flags, 0, rows.mean(axis=0, dtype=np.float64)), np.where(flags, 1, spread)
 
 
-@dataclass
-class TableModel:
-    """A fitted estimator with the preparation of its table: what the commands save.
-
-    `classes` turns the estimator's predictions, if they are positions, back into labels.
-    """
-
-    preparation: Preparation
-    estimator: Any
-    classes: Array | None = None
-
-    def predict(self, table: Table | pd.DataFrame) -> Array:
-        """The class or cluster of each row of a table."""
-        return self.named(self.estimator.predict(self.preparation.transform(table)))
-
-    def predict_proba(self, table: Table | pd.DataFrame) -> Array:
-        """Each row's probability of each class or cluster, if the estimator gives them."""
-        return self.estimator.predict_proba(self.preparation.transform(table))
-
-    def transform(self, table: Table | pd.DataFrame) -> Array:
-        """Each row's image in the estimator's space."""
-        return self.estimator.transform(self.preparation.transform(table))
-
-    def named(self, predictions: Array) -> Array:
-        """The estimator's own predictions as the table's labels."""
-        return predictions if self.classes is None else self.classes[predictions]
+def plain_preparation(estimator: Any, table: Table) -> Preparation:
+    """For an estimator that was fitted on plain numbers: its columns by name, or else by position."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is None:
+        columns = prepare(replace(table, notes=[]), scale=False).preparation.columns
+        names = [column.name for column in columns if isinstance(column, NumberColumn)]
+        if len(names) != estimator.n_features_in_:
+            raise ValueError(
+                f"The model was fitted on {estimator.n_features_in_} columns without names, "
+                f"and {table.name} has {len(names)} columns of numbers. Keep only those."
+            )
+    return Preparation([NumberColumn(str(name), None) for name in names], {})

@@ -1,0 +1,189 @@
+"""The input of the table commands: its options, and reading it as they say."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from m3.cli._frame import FILE, STANDARD_STREAM, check_outputs, encoding_option, tell
+
+if TYPE_CHECKING:
+    from m3.io import NamedGraph, Table
+    from m3.io.preparation import Prepared
+
+DATASETS = ["iris", "wine", "digits", "breast_cancer"]
+#: What a column of classes is usually called.
+CLASS_NAMES = ["class", "target", "label", "y"]
+CUTS = click.Choice(["normalized", "ratio", "min", "minmax"])
+_MARKS = {"point": ".", "comma": ","}
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+_READING = [
+    click.argument("path", metavar="[TABLE]", type=FILE, required=False),
+    click.option(
+        "--dataset", type=click.Choice(DATASETS), help="A set that comes with scikit-learn, for TABLE."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option(
+        "--header-row",
+        type=click.IntRange(0, 10**6),
+        metavar="N",
+        help="The row of column names; 0 for none.",
+    ),
+    click.option("--separator", metavar="CHAR", help="The separator, if it is misjudged."),
+    click.option("--decimal", type=click.Choice(list(_MARKS)), help="The decimal mark, if no cell shows it."),
+    click.option(
+        "--day-first/--month-first", default=None, help="How to read 01/02/2024, if no date shows it."
+    ),
+    encoding_option,
+]
+_COLUMNS = [
+    click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column out (repeatable)."),
+    click.option("--use", multiple=True, metavar="COLUMN", help="Use a column that looks like names or ids."),
+    click.option("--categorical", multiple=True, metavar="COLUMN", help="Read a column as categories."),
+    click.option(
+        "--scale/--no-scale",
+        default=None,
+        help="Standardise numbers.  [default: if there are categories or dates]",
+    ),
+]
+graph_option = click.option("--graph", "as_graph", is_flag=True, help="Read TABLE as an edge list.")
+settings_option = click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Any other parameter of the estimator."
+)
+
+
+@dataclass
+class Source:
+    """The file that a command was given, and how to read it."""
+
+    path: Path | None
+    dataset: str | None
+    sheet: str | None
+    header_row: int | None
+    separator: str | None
+    decimal: str | None
+    day_first: bool | None
+    encoding: str | None
+    ignore: tuple[str, ...] = ()
+    use: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    scale: bool | None = None
+
+    def check(
+        self, output: Path | None, as_json: bool, *, reads: Path | None = None, writes: Any = ()
+    ) -> None:
+        """Refuse, before any work, options that do not go together."""
+        if (self.path is None) == (self.dataset is None):
+            raise click.UsageError("Give either a TABLE (a file, or - for standard input) or --dataset NAME.")
+        if STANDARD_STREAM in writes or (as_json and output == STANDARD_STREAM):
+            raise click.UsageError("Only -o can go to standard output, and not together with --json.")
+        check_outputs([self.path, reads], [output, *writes])
+        if output is not None:
+            from m3.io.writing import check_writable
+
+            check_writable(output)
+
+    def read(self, path: Path | None = None) -> Table:
+        """The table, or another one that is saved alike."""
+        from m3.io import read_table
+
+        path = path or self.path
+        if path is None:
+            return _bundled(str(self.dataset))
+        return read_table(
+            path,
+            encoding=self.encoding,
+            separator=_SEPARATORS.get(self.separator or "", self.separator),
+            decimal=_MARKS.get(self.decimal or ""),
+            header_row=self.header_row,
+            sheet=self.sheet,
+            day_first=self.day_first,
+        )
+
+    def prepare(self, table: Table, target: str | None) -> Prepared:
+        """The table's rows as numbers. What was done is said on standard error."""
+        from m3.io import prepare
+        from m3.io.table import counted
+
+        prepared = prepare(
+            table,
+            target=target,
+            ignore=self.ignore,
+            use=self.use,
+            categorical=self.categorical,
+            scale=self.scale,
+        )
+        if target is None:
+            used = {column.name for column in prepared.preparation.columns}
+            for name in used.intersection(map(table.find, [*CLASS_NAMES[:-1], "cluster"])):
+                table.notes.append(f"Column {name!r} counts as a feature; --ignore {name} leaves it out.")
+        tell(
+            f"Read {counted(len(table.frame), 'row')} from {table.name}.",
+            *prepared.preparation.summary(),
+            *table.notes,
+        )
+        return prepared
+
+    def known_classes(self, table: Table) -> str | None:
+        """The column that holds classes by convention: a bundled set's, or ``y`` of an npz file."""
+        is_npz = self.path is not None and self.path.suffix.lower() == ".npz"
+        return table.find("class" if self.dataset else "y") if self.dataset or is_npz else None
+
+    def read_graph(self, as_graph: bool) -> NamedGraph | None:
+        """The graph, if that is what the file holds."""
+        from m3.io.files import format_suffix
+        from m3.io.graphs import GRAPH_SUFFIXES, read_graph
+
+        if self.path is None or not (as_graph or format_suffix(self.path) in GRAPH_SUFFIXES):
+            return None
+        graph = read_graph(self.path, encoding=self.encoding)
+        n_edges = (graph.weights.nnz + (graph.weights.diagonal() > 0).sum()) // 2
+        tell(f"Read a graph of {len(graph.nodes):,} nodes and {n_edges:,} edges.", *graph.notes)
+        return graph
+
+
+def source_options(*, columns: bool = True) -> Callable[..., Any]:
+    """Give a command the options of a `Source`, which it receives as the argument `source`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def gathered(**options: Any) -> Any:
+            own = {field.name: options.pop(field.name) for field in fields(Source) if field.name in options}
+            return command(source=Source(**own), **options)
+
+        for option in reversed(_COLUMNS * columns + _READING):
+            option(gathered)
+        return gathered
+
+    return decorate
+
+
+def _bundled(name: str) -> Table:
+    from sklearn import datasets
+
+    from m3.io import Table
+
+    bunch = getattr(datasets, f"load_{name}")(as_frame=True)
+    frame = bunch.data.assign(**{"class": bunch.target_names[bunch.target]})
+    return Table(frame.set_axis(range(1, len(frame) + 1)), name)
+
+
+def apply_settings(estimator: Any, settings: tuple[str, ...]) -> None:
+    """Set parameters given as NAME=VALUE. A value that is no Python literal is a string."""
+    known = estimator.get_params()
+    for setting in settings:
+        name, _, text = setting.partition("=")
+        if name not in known or not text:
+            raise ValueError(f"--set takes NAME=VALUE, not {setting!r}. The names are: {', '.join(known)}.")
+        try:
+            value = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            value = text
+        estimator.set_params(**{name: value})

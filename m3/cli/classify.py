@@ -1,0 +1,147 @@
+"""``m3 classify``."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import m3
+from m3.cli import _frame as cli
+from m3.cli._source import CLASS_NAMES, Source, apply_settings, settings_option, source_options
+
+if TYPE_CHECKING:
+    from m3.io import Labels, Table
+
+_CLASSIFIERS = {
+    "logistic": ("linear_model", "LogisticRegression", {"max_iter": 1000}),
+    "ridge": ("linear_model", "RidgeClassifier", {}),
+    "svm": ("svm", "LinearSVC", {"dual": False}),
+    "lda": ("discriminant_analysis", "LinearDiscriminantAnalysis", {}),
+}
+
+
+@click.command(
+    epilog="\b\nExamples:\n  m3 classify --dataset digits\n"
+    "  m3 classify cars.xlsx --target make --save cars.m3 --report cars.html"
+)
+@click.option("-t", "--target", metavar="COLUMN", help="The classes.  [default: class, target, label or y]")
+@click.option("--test", type=cli.FILE, help="Measure on this table, in place of leaving rows out.")
+@click.option("--classifier", type=click.Choice(list(_CLASSIFIERS)), help="Another linear classifier.")
+@cli.output_option("the rows that were measured on, with a column `prediction`")
+@cli.save_option
+@cli.report_option
+@cli.json_option
+@cli.seed_option
+@settings_option
+@source_options()
+def classify(
+    source: Source,
+    target: str | None,
+    test: Path | None,
+    classifier: str | None,
+    output: Path | None,
+    save: Path | None,
+    report: Path | None,
+    as_json: bool,
+    seed: int,
+    settings: tuple[str, ...],
+) -> None:
+    """Learn a table's classes, and say how well new rows would be classified.
+
+    TABLE is a CSV, TSV, xlsx, Parquet, npy or npz file, or - for standard input. Rows with no label help to
+    shape the map, and are classified too.
+    """
+    source.check(output, as_json, reads=test, writes=[save, report])
+    from m3.cli import _results
+    from m3.io import TableModel, read_labels
+
+    table = source.read()
+    target = table.column(target) if target else _usual_target(table)
+    labels = _training_labels(table, target)
+    preparation, rows = source.prepare(table, target)
+    measured, truth, new_rows = table, labels, None
+    if test is not None:
+        measured = source.read(test)
+        truth, new_rows = read_labels(measured, target, labels.classes), preparation.transform(measured)
+        cli.tell(*(f"In {measured.name}: {note}" for note in measured.notes))
+
+    estimator = _make_classifier(classifier, labels, seed)
+    apply_settings(estimator, settings)
+    with cli.progress_bars():
+        estimator.fit(rows, labels.codes)
+        predicted = estimator.loo_predictions_ if new_rows is None else estimator.predict(new_rows)
+    model = TableModel(preparation, estimator, labels.classes)
+    kind = "Leave-one-out" if test is None else "Held-out"
+    confusion = _results.confusion(truth, labels.classes, predicted)
+    if confusion is None:
+        raise ValueError(
+            f"No row of {measured.name} has a label. To classify it, use --save and `m3 predict`."
+        )
+
+    def write_report(draft: Path) -> None:
+        from m3.cli._reports import classification_report
+
+        page = classification_report(table, labels, model, new_rows, confusion, kind)
+        draft.write_text(page.html(), "utf-8")
+
+    cli.write_outputs(
+        [
+            (report, write_report),
+            (save, lambda draft: m3.save(model, draft)),
+            _results.table_writer(output, measured, {"prediction": model.named(predicted)}),
+        ]
+    )
+    if as_json:
+        cli.print_json(
+            {
+                "measure": kind.lower(),
+                "accuracy": confusion.accuracy,
+                "classes": confusion.classes,
+                "confusion": confusion.counts,
+                "n_rows": len(rows),
+                "n_unlabelled": (labels.codes < 0).sum(),
+                "columns": preparation.roles(),
+                "notes": table.notes,
+            }
+        )
+    elif output != cli.STANDARD_STREAM:
+        cli.say(confusion.headline(kind))
+        cli.say()
+        confusion.print()
+
+
+def _usual_target(table: Table) -> str:
+    from m3.io.table import listing
+
+    found = [name for name in map(table.find, CLASS_NAMES) if name is not None]
+    if not found:
+        columns = listing(list(table.frame.columns))
+        raise ValueError(f"Name the column of classes with --target. {table.name} has {columns}.")
+    return found[0]
+
+
+def _training_labels(table: Table, target: str) -> Labels:
+    from m3.io import read_labels
+    from m3.io.table import counted
+
+    labels = read_labels(table, target)
+    if len(labels.classes) < 2:
+        raise ValueError(
+            f"Column {target!r} has only the class {labels.classes[0]!r}; two or more are needed."
+        )
+    if n_unlabelled := (labels.codes < 0).sum():
+        table.notes.append(
+            f"Column {target!r} is empty in {counted(n_unlabelled, 'row')}, taken as unlabelled."
+        )
+    return labels
+
+
+def _make_classifier(name: str | None, labels: Labels, seed: int) -> Any:
+    linear = None
+    if name is not None:
+        module, class_name, parameters = _CLASSIFIERS[name]
+        linear = getattr(import_module(f"sklearn.{module}"), class_name)(**parameters)
+    return m3.M3Classifier(linear, random_state=seed, unlabeled=-1 if (labels.codes < 0).any() else None)

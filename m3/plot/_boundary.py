@@ -1,0 +1,77 @@
+"""A linear classifier's boundary, as far as a view of its space can show it."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.spatial.distance import pdist
+
+from m3._core.checks import Array
+from m3.plot._style import INK, colors
+from m3.plot.views import View
+
+_GRID = 300
+_TINT = 0.13
+_MOST_DISCS = 12  # classes, past which discs in 3-D would hide the rows
+_NEIGHBOURING = 1.25  # times the least distance between two corners
+
+
+def shade_regions(ax: Any, decide: Any, low: Array, high: Array) -> None:
+    """Tint a box by `decide`, which gives the group of each of some points, and outline the regions."""
+    xs, ys = np.linspace(low[0], high[0], _GRID), np.linspace(low[1], high[1], _GRID)
+    codes = decide(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)).reshape(_GRID, _GRID)
+    extent = low[0], high[0], low[1], high[1]
+    ax.imshow(1 - _TINT * (1 - colors(codes)), extent=extent, origin="lower", aspect="auto", zorder=0)
+    for code in np.unique(codes)[1:]:
+        ax.contour(xs, ys, codes == code, [0.5], colors=INK, linewidths=0.6, zorder=1)
+
+
+def _lift(view: View, points: Array) -> Array:
+    """The points of the mapped space that stand for points of the picture.
+
+    With more classes than a simplex has corners, each is a mix of the centre and the two nearest corners.
+    """
+    assert view.corners is not None and view.prototypes is not None
+    n_groups, dimensions = view.corners.shape
+    if n_groups <= dimensions + 1 or dimensions == 3:
+        return view.origin + points @ np.linalg.pinv(view.matrix, rtol=1e-6)
+    pairs = np.argsort(-(points @ view.corners.T), axis=1)[:, :2]
+    shares = np.einsum("nd,ndk->nk", points, np.linalg.pinv(view.corners[pairs]))
+    return view.origin + np.einsum("nk,nkd->nd", shares, (view.prototypes - view.origin)[pairs])
+
+
+def _scores(classifier: Any, images: Array) -> Array:
+    score = getattr(classifier, "decision_function", None) or classifier.predict_proba
+    scores = score(images)
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+def draw_flat_boundary(ax: Any, view: View, classifier: Any, low: Array, high: Array) -> None:
+    def decide(points: Array) -> Array:
+        return np.searchsorted(classifier.classes_, classifier.predict(_lift(view, points)))
+
+    shade_regions(ax, decide, low, high)
+
+
+def draw_discs(ax: Any, view: View, classifier: Any) -> None:
+    """Between each two neighbouring corners, a disc of the plane on which their classes score alike."""
+    from mpl_toolkits.mplot3d.art3d import Poly3DCollection
+
+    assert view.corners is not None and view.prototypes is not None
+    if len(view.corners) > _MOST_DISCS:
+        return
+    at_corners = _scores(classifier, view.prototypes)
+    probes = _scores(classifier, _lift(view, np.vstack([np.zeros(3), np.eye(3)])))
+    gaps = pdist(view.corners)
+    turn = np.linspace(0, 2 * np.pi, 40)
+    circle = np.column_stack([np.cos(turn), np.sin(turn)]) * min(0.6, gaps.min() / 4)
+    for (a, b), gap in zip(combinations(range(len(view.corners)), 2), gaps, strict=True):
+        leads = at_corners[[a, b], a] - at_corners[[a, b], b]
+        if gap <= _NEIGHBOURING * gaps.min() and leads[0] > 0 > leads[1]:
+            centre = view.corners[a] + (view.corners[b] - view.corners[a]) * leads[0] / (leads[0] - leads[1])
+            slope = probes[:, a] - probes[:, b]
+            disc = centre + circle @ null_space([slope[1:] - slope[0]])[:, :2].T
+            ax.add_collection3d(
+                Poly3DCollection([disc], facecolor=(0, 0, 0, 0.08), edgecolor=INK, linewidth=0.6)
+            )
