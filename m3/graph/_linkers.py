@@ -11,10 +11,9 @@ from m3._core.seeds import Seed
 from m3._core.threads import run_blocks, threads
 from m3.graph._convert import without_loops
 from m3.graph._neighbors import NeighborIndex, Neighbors, build_index
+from m3.graph._weights import FAINTEST_EXPONENT, LocalScaling, Sharpening, as_matrix
 
 DEFAULT_NEIGHBORS = 10
-# No chosen edge weighs less than exp(-this), so a far row stays linked to its nearest.
-_FAINTEST_EXPONENT = 30.0
 # The default radius gives this share of the rows their neighbours; the rest would inflate it.
 _COVERED_SHARE = 0.95
 # The default radius and width come from at most this many evenly spaced rows.
@@ -30,6 +29,7 @@ class GraphOptions(NamedTuple):
     gamma: float | None = None
     metric: str = "euclidean"
     random_state: Seed = 0
+    sharpen: bool = False
 
 
 class Links(NamedTuple):
@@ -37,33 +37,6 @@ class Links(NamedTuple):
 
     affinities: sp.csr_array
     nearest: Neighbors
-
-
-def _as_matrix(indices: Array, values: Array, n_columns: int) -> sp.csr_array:
-    starts = np.arange(0, indices.size + 1, indices.shape[1], dtype=np.int32)
-    return sp.csr_array((values.ravel(), indices.ravel(), starts), shape=(len(indices), n_columns))
-
-
-def _local_weights(found: Neighbors, scales: Array) -> sp.csr_array:
-    """``exp(−d²/(s_i s_j))`` from each query to its neighbours, whose `scales` are given."""
-    weights = np.empty(found.distances.shape)
-
-    def weigh(start: int, stop: int) -> None:
-        distances = found.distances[start:stop]
-        own, theirs = distances.mean(axis=1, keepdims=True), scales[found.indices[start:stop]]
-        own[own == 0] = 1  # among copies all distances are zero, and any scale will do
-        exponents = (distances / own) * (distances / np.where(theirs > 0, theirs, own))
-        np.exp(-np.minimum(exponents, _FAINTEST_EXPONENT), out=weights[start:stop])
-
-    run_blocks(weigh, len(weights), 4096)
-    return _as_matrix(found.indices, weights, len(scales))
-
-
-def neighbor_graph(neighbors: Neighbors, *, mutual: bool = False) -> sp.csr_array:
-    """The weighted graph of `knn_graph`, from each row's neighbours."""
-    chosen_by = _local_weights(neighbors, neighbors.distances.mean(axis=1)).T.tocsr()
-    chosen = chosen_by.T.tocsr()  # transposing sorts the rows
-    return canonical_csr(chosen.minimum(chosen_by) if mutual else (chosen + chosen_by) / 2)
 
 
 def _index_of(rows: Rows, options: GraphOptions, algorithm: str) -> tuple[NeighborIndex, int]:
@@ -100,17 +73,18 @@ class _Linker:
 class NeighborLinker(_Linker):
     index: NeighborIndex
     n_neighbors: int
-    scales: Array
+    weighting: LocalScaling | Sharpening
 
     @classmethod
     def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
         index, count = _index_of(rows, options, "auto")
         found = index.query_own(count)
-        return neighbor_graph(found), cls(index, count, found.distances.mean(axis=1))
+        weighting = Sharpening.fit(found) if options.sharpen else LocalScaling.fit(found)
+        return weighting.graph(found), cls(index, count, weighting)
 
     def links(self, X: Any) -> Links:
         found = self.index.query(X, max(2, self.n_neighbors))
-        return Links(_local_weights(found, self.scales), found)
+        return Links(self.weighting.affinities(found), found)
 
 
 @dataclass
@@ -131,7 +105,7 @@ class BallLinker(_Linker):
     def links(self, X: Any) -> Links:
         nearest = self.index.query(X, 2)
         inside = self.index.within(X, self.radius, most=2 * MAX_EDGES)
-        closest = _as_matrix(nearest.indices[:, :1], np.ones(inside.shape[0]), inside.shape[1])
+        closest = as_matrix(nearest.indices[:, :1], np.ones(inside.shape[0]), inside.shape[1])
         return Links(inside.maximum(closest), nearest)
 
 
@@ -145,8 +119,8 @@ class GaussianLinker(_Linker):
         n_rows = rows.shape[0]
         if n_rows > MAX_GAUSSIAN_ROWS:
             raise ValueError(
-                f"A full Gaussian graph of {n_rows:,} rows takes {8 * n_rows**2 / 2**30:,.1f} GiB for its weights "
-                f"alone, and the limit is {MAX_GAUSSIAN_ROWS:,} rows. Use affinity='nearest_neighbors'."
+                f"A full Gaussian graph of {n_rows:,} rows takes {8 * n_rows**2 / 2**30:,.1f} GiB or more, "
+                f"and the limit is {MAX_GAUSSIAN_ROWS:,} rows. Use affinity='nearest_neighbors'."
             )
         index, count = _index_of(rows, options, "exact")
         if options.gamma is not None:
@@ -167,7 +141,7 @@ class GaussianLinker(_Linker):
         rows = check_rows(X)
         nearest = self.index.query(rows, 2)
         # A far row's weights would all round to zero: raise them together, keeping their ratios.
-        lift = np.maximum(self.gamma * nearest.distances[:, :1] ** 2 - _FAINTEST_EXPONENT, 0)
+        lift = np.maximum(self.gamma * nearest.distances[:, :1] ** 2 - FAINTEST_EXPONENT, 0)
         return Links(_without_zeros(self._weigh(self.index.distances(rows), lift)), nearest)
 
     def _weigh(self, distances: Array, lift: Array | None = None) -> Array:
@@ -207,7 +181,8 @@ class BuiltGraph(NamedTuple):
 def build_graph(X: Any, affinity: str = "nearest_neighbors", **options: Any) -> BuiltGraph:
     """The graph that `affinity` names, and the linker that joins new rows to it by the same rule.
 
-    The options are `n_neighbors`, `radius`, `gamma`, `metric` and `random_state`, as for the builders.
+    The options are `n_neighbors`, `radius`, `gamma`, `metric` and `random_state`, as for the builders,
+    and `sharpen`, which gives the neighbour graph the weights that `SpectralClustering` uses.
 
     Examples
     --------

@@ -21,7 +21,7 @@ from m3.spectral._eigen.blocks import Ritz, column_products, random_block, resid
 from m3.spectral._eigen.cascade import block_width, lowest_pairs
 from m3.spectral._eigen.chebyshev import filtered_iteration
 
-DEFAULT_TOL = 1e-6
+DEFAULT_TOL, _TIGHTEST_TOL = 1e-6, 1e-9
 # Dividing by the root of a degree this far below the mean would magnify a node's error.
 _FAINT_DEGREE = 1e-3
 
@@ -79,6 +79,7 @@ def eigenpairs(
 
 def solve(weights: sp.csr_array, n: int, by_degree: bool, tol: float, rng: np.random.Generator) -> Spectrum:
     """`eigenpairs` of a checked graph."""
+    tol = max(tol, _TIGHTEST_TOL)
     degree = degrees(weights)
     unit = degree.mean() or 1.0
     mass = np.where(degree > 0, degree, unit) if by_degree else np.ones(len(degree))

@@ -36,8 +36,16 @@ def _size(value: float, manhattan: bool) -> float:
 
 @kernel
 def _search(
-    columns: Csr, sizes: Array, depth: int, queries: Csr, numbers: Array, manhattan: bool, lists: Array, length: int, mask: int
-) -> None:  # fmt: skip
+    columns: Csr,
+    sizes: Array,
+    depth: int,
+    queries: Csr,
+    numbers: Array,
+    manhattan: bool,
+    lists: Array,
+    length: int,
+    mask: int,
+) -> None:
     starts, rows, values = columns
     query_starts, query_columns, query_values = queries
     costs = sizes.copy()
@@ -64,8 +72,15 @@ def _search(
 
 @kernel
 def _rank(
-    queries: Csr, numbers: Array, rows: Csr, candidates: Array, manhattan: bool, spread: Array, indices: Array, costs: Array
-) -> None:  # fmt: skip
+    queries: Csr,
+    numbers: Array,
+    rows: Csr,
+    candidates: Array,
+    manhattan: bool,
+    spread: Array,
+    indices: Array,
+    costs: Array,
+) -> None:
     query_starts, query_columns, query_values = queries
     starts, columns, values = rows
     for q in range(len(numbers)):
@@ -91,8 +106,14 @@ def _rank(
 
 
 def rank_sparse(
-    queries: sp.csr_array, numbers: Array, rows: sp.csr_array, candidates: Array, manhattan: bool, indices: Array, costs: Array
-) -> None:  # fmt: skip
+    queries: sp.csr_array,
+    numbers: Array,
+    rows: sp.csr_array,
+    candidates: Array,
+    manhattan: bool,
+    indices: Array,
+    costs: Array,
+) -> None:
     """The sparse twin of `rank_dense`."""
     _rank(
         _parts(queries), numbers, _parts(rows), candidates, manhattan, np.zeros(rows.shape[1]), indices, costs

@@ -1,0 +1,129 @@
+"""What happens to rows before a graph is built: copies merge, and columns may be rescaled and reduced."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.checks import Array, Rows, canonical_csr
+from m3._core.compile import inlined, kernel
+from m3._core.lanes import bits_of
+from m3._core.threads import run_blocks
+from m3.graph._axes import Axes, principal_axes
+
+_SAMPLE_ROWS = 4096
+# Units plainly differ when the widest column spans this many times the middle one.
+_UNIT_RATIO = 10
+# This many columns in falling order of variance are principal components, which share a unit.
+_SORTED_COLUMNS = 8
+# Reducing to principal axes pays only when it drops a good part of the columns.
+_REDUCTION_MARGIN = 1.3
+
+
+class Distinct(NamedTuple):
+    """One row number for each distinct row, in an order that ignores the rows' own; and each row's place in it."""
+
+    firsts: Array
+    places: Array
+
+
+@inlined
+def _scrambled(value: float, key: int) -> int:
+    bits = bits_of(value + 0.0) if value else 0
+    mixed = (bits ^ (bits >> 32)) * key
+    return mixed ^ (mixed >> 29)
+
+
+@kernel
+def _hash_dense(rows: Array, keys: Array, hashes: Array) -> None:
+    for row in range(len(rows)):
+        total = 0
+        for column in range(rows.shape[1]):
+            total += _scrambled(rows[row, column], keys[column])
+        hashes[row] = total
+
+
+@kernel
+def _hash_sparse(starts: Array, columns: Array, values: Array, keys: Array, hashes: Array) -> None:
+    for row in range(len(hashes)):
+        hashes[row] = 0
+        for at in range(starts[row], starts[row + 1]):
+            hashes[row] += _scrambled(values[at], keys[columns[at]])
+
+
+def distinct_rows(rows: Rows) -> Distinct:
+    n_rows, n_columns = rows.shape
+    keys, hashes = np.random.default_rng(0).integers(2**63, size=n_columns) | 1, np.empty(n_rows, np.int64)
+    if sp.issparse(rows):
+        _hash_sparse(rows.indptr, rows.indices, rows.data, keys, hashes)
+    else:
+        run_blocks(lambda a, b: _hash_dense(rows[a:b], keys, hashes[a:b]), n_rows, 2**19 // n_columns)
+    order = np.argsort(hashes)
+    is_new = np.diff(hashes[order], prepend=~hashes[order[0]]) != 0
+    suspects = np.flatnonzero(~is_new)
+    if len(suspects):  # equal hashes do not prove equal rows
+        is_new[suspects] = (rows[order[suspects]] != rows[order[suspects - 1]]).sum(axis=1) > 0
+    places = np.empty(n_rows, np.int32)
+    places[order] = np.cumsum(is_new) - 1
+    return Distinct(order[is_new], places)
+
+
+def units_differ(sample: Array) -> bool:
+    """Whether some column dwarfs most others, both in its range and in the small steps between its values.
+
+    The steps tell another unit from a column that is wide because it holds well-separated clusters.
+    """
+    ranges = np.ptp(sample, axis=0)
+    varying = sample[:, ranges > 0]
+    if varying.shape[1] < 2 or not _dwarfs(ranges[ranges > 0]):
+        return False
+    if varying.shape[1] >= _SORTED_COLUMNS and (np.diff(varying[:, :_SORTED_COLUMNS].std(axis=0)) < 0).all():
+        return False
+    steps = np.abs(np.concatenate([varying - np.roll(varying, shift, axis=0) for shift in (1, 2, 3)]))
+    return _dwarfs(np.array([np.quantile(column[column > 0], 0.1) for column in steps.T]))
+
+
+def _dwarfs(sizes: Array) -> bool:
+    return bool(sizes.max() > _UNIT_RATIO * np.quantile(sizes, 0.5, method="lower"))
+
+
+def _spreads(sample: Rows) -> Array:
+    """Each column's standard deviation, with a dense column's outermost 1% pulled in; 1 if it is constant."""
+    if sp.issparse(sample):
+        spreads = np.sqrt(np.maximum(sample.power(2).mean(axis=0) - sample.mean(axis=0) ** 2, 0))
+    else:
+        centered = sample.astype(np.float64) - sample[0]
+        spreads = np.clip(centered, *np.quantile(centered, [0.01, 0.99], axis=0)).std(axis=0)
+        spreads = np.where(
+            np.ptp(np.quantile(centered, [0.01, 0.99], axis=0), axis=0) > 0, spreads, centered.std(axis=0)
+        )
+    return np.where(spreads > 0, spreads, 1)
+
+
+class Preparation(NamedTuple):
+    """What each column is divided by, and the axes that rows are projected on; None for neither."""
+
+    column_scales: Array | None = None
+    axes: Axes | None = None
+
+    def apply(self, rows: Rows) -> Rows:
+        if self.column_scales is not None:
+            factors = (1 / self.column_scales).astype(rows.dtype)
+            rows = canonical_csr(rows * factors) if sp.issparse(rows) else rows * factors
+        return rows if self.axes is None else self.axes.project(rows)
+
+
+def fit_preparation(
+    rows: Rows, distinct: Distinct, rescale: bool | str, max_columns: int | None, rng: np.random.Generator
+) -> Preparation:
+    """Rescale if told to, or if `rescale` is "auto" and units differ; reduce dense rows to `max_columns`."""
+    if not (isinstance(rescale, bool | np.bool_) or rescale == "auto"):
+        raise ValueError(f"rescale must be 'auto', True or False, not {rescale!r}.")
+    sparse = sp.issparse(rows)
+    sample = rows[distinct.firsts if sparse else distinct.firsts[:_SAMPLE_ROWS]]
+    if rescale == "auto":
+        rescale = not sparse and units_differ(sample)
+    preparation = Preparation(_spreads(sample) if rescale else None)
+    if sparse or max_columns is None or min(sample.shape) <= _REDUCTION_MARGIN * max_columns:
+        return preparation
+    return preparation._replace(axes=principal_axes(preparation.apply(sample), max_columns, rng))

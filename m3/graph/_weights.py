@@ -1,0 +1,136 @@
+"""Weights for the edges of a neighbour graph: plain local scaling, or sharpened to bring out gaps."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.checks import Array, canonical_csr
+from m3._core.compile import kernel
+from m3._core.threads import run_blocks
+from m3.graph._neighbors import Neighbors
+
+#: No chosen edge weighs less than exp(-this), so a far row stays linked to its nearest.
+FAINTEST_EXPONENT = 30.0
+# A sharpened graph takes each row's spacing from this many neighbours.
+_SPACING_NEIGHBORS = 10
+# Distances bunch together in many dimensions; stretch them until the exponents of a row span this much.
+_EXPONENT_SPAN, _LEAST_SPAN = 4.0, 0.2
+# The kernel (1 + x/t)^-t falls like exp(-x) at first, yet keeps wide gaps apart from wider ones.
+_TAIL = 10
+# Edges in regions sparser than the median fade by this power of the spacing, so cuts follow the valleys.
+_VALLEY_POWER = 3
+# The weight of an edge that only one end chose, in a plain and in a sharpened graph.
+_ONE_WAY_PLAIN, _ONE_WAY_SHARP = 0.5, 0.2
+_FAINTEST_SHARP = 1e-60
+
+
+@kernel
+def _sharp_weights(
+    indices: Array,
+    distances: Array,
+    own: Array,
+    spacings: Array,
+    shape: tuple[float, float, float, int, int],
+    weights: Array,
+) -> None:
+    contrast, offset, usual, tail, power = shape
+    for row in range(len(indices)):
+        for at in range(indices.shape[1]):
+            theirs = spacings[np.uintp(indices[row, at])]
+            exponent = max(
+                contrast * (distances[row, at] / own[row]) * (distances[row, at] / theirs) - offset, 0.0
+            )
+            valley = min(1.0, usual / max(own[row], theirs))
+            weights[row, at] = max((tail / (tail + exponent)) ** tail * valley**power, _FAINTEST_SHARP)
+
+
+def as_matrix(indices: Array, values: Array, n_columns: int) -> sp.csr_array:
+    starts = np.arange(0, indices.size + 1, indices.shape[1], dtype=np.int32)
+    return sp.csr_array((values.ravel(), indices.ravel(), starts), shape=(len(indices), n_columns))
+
+
+def _spacings(distances: Array) -> Array:
+    """Each row's mean distance. Among copies it is zero, and the least positive one stands in."""
+    means = distances @ np.full(distances.shape[1], 1 / distances.shape[1])
+    return (
+        means
+        if means.all()
+        else np.where(means > 0, means, means.min(where=means > 0, initial=means.max() or 1))
+    )
+
+
+def _symmetric(directed: sp.csr_array, one_way: float) -> sp.csr_array:
+    """An edge weighs the same from both ends, and `one_way` times that if only one end chose it."""
+    reverse = directed.T.tocsr()
+    directed = reverse.T.tocsr()  # transposing sorts the rows
+    both = directed.minimum(reverse)
+    return canonical_csr(directed.maximum(reverse) * one_way + both * (1 - one_way) if one_way else both)
+
+
+@dataclass
+class LocalScaling:
+    """``exp(−d²/(s_i s_j))``, where s is a row's mean distance to its neighbours."""
+
+    spacings: Array
+
+    @classmethod
+    def fit(cls, found: Neighbors) -> Self:
+        return cls(_spacings(found.distances))
+
+    def affinities(self, found: Neighbors) -> sp.csr_array:
+        weights, own = np.empty(found.distances.shape), _spacings(found.distances)[:, None]
+
+        def weigh(start: int, stop: int) -> None:
+            distances, theirs = found.distances[start:stop], self.spacings[found.indices[start:stop]]
+            exponents = (distances / own[start:stop]) * (distances / theirs)
+            np.exp(-np.minimum(exponents, FAINTEST_EXPONENT), out=weights[start:stop])
+
+        run_blocks(weigh, len(weights), 4096)
+        return as_matrix(found.indices, weights, len(self.spacings))
+
+    def graph(self, found: Neighbors, mutual: bool = False) -> sp.csr_array:
+        return _symmetric(self.affinities(found), 0 if mutual else _ONE_WAY_PLAIN)
+
+
+@dataclass
+class Sharpening:
+    """Local scaling that falls faster, and fades where rows are sparse. Good for cuts, but it distorts shapes."""
+
+    spacings: Array
+    contrast: float
+    offset: float
+    usual_spacing: float
+
+    @classmethod
+    def fit(cls, found: Neighbors) -> Self:
+        near = found.distances[:, :_SPACING_NEIGHBORS]
+        spacings = _spacings(near)
+        first, last = (near[:, 0] / spacings) ** 2, (near[:, -1] / spacings) ** 2
+        contrast = _EXPONENT_SPAN / max(
+            float(np.median(last - first)), _LEAST_SPAN if near.shape[1] > 4 else 2
+        )
+        offset = contrast * float(np.median(first * spacings / spacings[found.indices[:, 0]]))
+        return cls(spacings, contrast, offset, float(np.median(spacings)))
+
+    def affinities(self, found: Neighbors) -> sp.csr_array:
+        indices, distances = found
+        weights, own = np.empty(distances.shape), _spacings(distances[:, :_SPACING_NEIGHBORS])
+        shape = self.contrast, self.offset, self.usual_spacing, _TAIL, _VALLEY_POWER
+        run_blocks(
+            lambda a, b: _sharp_weights(
+                indices[a:b], distances[a:b], own[a:b], self.spacings, shape, weights[a:b]
+            ),
+            len(weights),
+            8192,
+        )
+        return as_matrix(indices, weights, len(self.spacings))
+
+    def graph(self, found: Neighbors) -> sp.csr_array:
+        return _symmetric(self.affinities(found), _ONE_WAY_SHARP)
+
+
+def neighbor_graph(neighbors: Neighbors, *, mutual: bool = False) -> sp.csr_array:
+    """The weighted graph of `knn_graph`, from each row's neighbours."""
+    return LocalScaling.fit(neighbors).graph(neighbors, mutual)

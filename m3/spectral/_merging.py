@@ -1,0 +1,160 @@
+"""The default labels: cut the embedding into more pieces than wanted, and merge them along the graph.
+
+k-means on k eigenvectors suits round clusters, but it halves a long cluster before it parts two that
+touch. Merging mends that, and can in turn spend a cluster on a small outlying group. So several
+partitions are made, and the one with the clearest and most even clusters is kept.
+"""
+
+import warnings
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from m3._core.centers import nearest_center
+from m3._core.checks import Array
+from m3._core.compile import kernel
+from m3._core.threads import run_each
+from m3.cluster import kmeans
+from m3.graph._contract import contract
+from m3.spectral._cuts import CUTS, Cut
+from m3.spectral._moves import Nodes, descend
+from m3.spectral._textbook import unit_rows
+
+# The spare eigenvectors stop growing with the cluster count here, as they cost more than they give.
+_MOST_SPARE = 24
+# k-means is fitted on a sample of this many rows for each piece.
+_ROWS_PER_PIECE, _LEAST_SAMPLE = 60, 1500
+# Each tree adds this share of the mean boundary to every piece's, which makes small pieces merge sooner.
+_PADDINGS = (0.0, 0.5)
+# A partition's flaw is the logarithm of its leakage plus this much of its unevenness.
+_EVENNESS = 3.0
+# A merged partition must beat plain k-means by this much, as its borders are rougher.
+_MERGE_MARGIN = 0.1
+_SWEEPS = 5
+_NO_LEAKAGE = 1e-6
+
+
+def vectors_needed(n_clusters: int) -> int:
+    return n_clusters + min(n_clusters, _MOST_SPARE) + 4
+
+
+class Pieces(NamedTuple):
+    """Each node's piece, and the pieces' sizes, volumes and weights to one another."""
+
+    labels: Array
+    sizes: Array
+    volumes: Array
+    links: Array
+
+    @classmethod
+    def of(cls, nodes: Nodes, labels: Array) -> Self:
+        labels = (np.cumsum(np.bincount(labels) > 0) - 1).astype(np.int32)[labels]
+        links = contract(nodes.weights, labels, int(labels.max()) + 1).toarray()
+        return cls(labels, np.bincount(labels, nodes.sizes), np.bincount(labels, nodes.volumes), links)
+
+    def tree(self, padding: float, least_size: float, n_left: int = 1) -> Array:
+        """Row i holds each piece's cluster after i merges, named by one of its pieces."""
+        levels = np.empty((max(1, len(self.sizes) - n_left + 1), len(self.sizes)), np.int32)
+        levels[0] = np.arange(len(self.sizes))
+        _merge(self.links.copy(), self.sizes.copy(), self.volumes.copy(), padding, float(least_size), levels)
+        return levels
+
+    def describe(self, clusters: Array) -> tuple[Array, Array]:
+        """The size of each of these clusters of pieces, and the share of its edges that leave it."""
+        present = np.unique(clusters)
+        leaving = np.where(clusters[:, None] == clusters, 0, self.links).sum(axis=1)
+        sizes, volumes, boundaries = (
+            np.bincount(clusters, part)[present] for part in (self.sizes, self.volumes, leaving)
+        )
+        return sizes, boundaries / np.maximum(volumes, np.finfo(float).tiny)
+
+
+@kernel
+def _merge(
+    links: Array, sizes: Array, volumes: Array, padding: float, least_size: float, levels: Array
+) -> None:
+    """Average-link merging. A piece under `least_size` goes first; a merged-away piece gets size 0."""
+    count = len(sizes)
+    boundaries = np.zeros(count)
+    for step in range(1, len(levels)):
+        smallest, pad = -1, 0.0
+        for a in range(count):
+            boundaries[a] = 0
+            for b in range(count):
+                boundaries[a] += links[a, b]
+            pad += padding * boundaries[a] / (count - step + 1)
+            if sizes[a] and (smallest < 0 or sizes[a] < sizes[smallest]):
+                smallest = a
+        kept, gone, best = smallest, -1, -1.0
+        for a in range(count):
+            if not sizes[a] or (sizes[smallest] < least_size and a != smallest):
+                continue
+            for b in range(count):
+                if links[a, b] > 0:
+                    score = (
+                        links[a, b] / volumes[a] / volumes[b] * (1 + pad / min(boundaries[a], boundaries[b]))
+                    )
+                    if score > best:
+                        kept, gone, best = a, b, score
+        if gone < 0:  # no edge joins them, so the two smallest go together
+            for b in range(count):
+                if sizes[b] and b != kept and (gone < 0 or sizes[b] < sizes[gone]):
+                    gone = b
+        sizes[kept] += sizes[gone]
+        volumes[kept] += volumes[gone]
+        sizes[gone] = 0
+        for b in range(count):
+            links[kept, b] = links[b, kept] = 0 if b in (kept, gone) else links[kept, b] + links[gone, b]
+            links[gone, b] = links[b, gone] = 0
+            levels[step, b] = kept if levels[step - 1, b] == gone else levels[step - 1, b]
+
+
+def cut_into_pieces(
+    nodes: Nodes, vectors: Array, n_pieces: int, n_init: int | str, rng: np.random.Generator
+) -> Pieces:
+    """k-means on the directions of the rows of `vectors`, with stray nodes then moved to their neighbours."""
+    rows = training = unit_rows(vectors, np.float32)
+    sample_size = max(_LEAST_SAMPLE, _ROWS_PER_PIECE * n_pieces)
+    if len(rows) > 2 * sample_size:
+        # Half of the sample is drawn by leverage, so that the smallest cluster is in it.
+        leverage = np.einsum("ij,ij->i", vectors, vectors) * nodes.volumes
+        training = rows[rng.random(len(rows)) < sample_size / 2 * (leverage / leverage.sum() + 1 / len(rows))]
+    with warnings.catch_warnings(action="ignore"):  # fewer distinct directions than pieces is no fault
+        centers = kmeans(training, n_pieces, n_init=n_init, random_state=rng).centers
+    return Pieces.of(nodes, descend(nodes, nearest_center(rows, centers)[0], CUTS["min"], n_sweeps=_SWEEPS))
+
+
+def _flaw(sizes: Array, leakages: Array) -> float:
+    unevenness = -np.log(sizes / sizes.mean()).mean()
+    return 2 * np.log(np.sqrt(leakages).sum() + _NO_LEAKAGE) + _EVENNESS * unevenness
+
+
+def merged_labels(
+    nodes: Nodes,
+    vectors: Array,
+    n_clusters: int,
+    cut: Cut,
+    least_size: int,
+    n_init: int | str,
+    rng: np.random.Generator,
+) -> Array:
+    """Labels from the eigenvectors of a graph that has no more than `n_clusters` components."""
+    most = min(vectors_needed(n_clusters), vectors.shape[1])
+    some = min(n_clusters + 2 + min(n_clusters, _MOST_SPARE) // 3, most)
+    finest = max(most, min(most + min(n_clusters, _MOST_SPARE), len(vectors) // 2))
+    plans = zip((most, some, n_clusters), (finest, some, n_clusters), rng.spawn(3), strict=True)
+    cuttings = run_each(
+        lambda plan: cut_into_pieces(nodes, vectors[:, : plan[0]], plan[1], n_init, plan[2]), plans
+    )
+
+    def judge(option: tuple[Pieces, Array]) -> tuple[float, ...]:
+        sizes, leakages = option[0].describe(option[1])
+        margin = _MERGE_MARGIN if len(option[1]) > n_clusters else 0
+        return -len(sizes), -min(sizes.min(), least_size), _flaw(sizes, leakages) + margin
+
+    options = [
+        (pieces, pieces.tree(pad, least_size, n_clusters)[-1]) for pieces in cuttings for pad in _PADDINGS
+    ]
+    pieces, clusters = min(options, key=judge)
+    labels = np.unique(clusters, return_inverse=True)[1][pieces.labels]
+    return descend(nodes, labels, cut, least_size, _SWEEPS)

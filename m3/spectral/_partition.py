@@ -1,0 +1,180 @@
+"""From a graph to clusters: set outliers aside, solve, choose the count, assign labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.checks import Array
+from m3._core.progress import stage
+from m3.graph._components import Components, find_components
+from m3.graph._contract import subgraph
+from m3.spectral._components import count_major, nearest_among, pool_by_gaps, pool_evenly
+from m3.spectral._count import Candidate, rank_counts
+from m3.spectral._cuts import Cut
+from m3.spectral._eigenpairs import Spectrum, solve
+from m3.spectral._merging import merged_labels, vectors_needed
+from m3.spectral._moves import Nodes
+from m3.spectral._networks import has_hubs, regularized_pairs
+from m3.spectral._row_graph import RowGraph
+from m3.spectral._textbook import TEXTBOOK
+
+_LEAST_CLUSTER = 5
+# Labels stop changing at the loose tolerance; small graphs can afford eigenvalues good to six digits.
+_LOOSE_TOL, _FINE_TOL, _SMALL_GRAPH = 0.03, 1e-3, 500
+_AUTO_VECTORS = 44
+
+
+class Plan(NamedTuple):
+    """The checked parameters of a cut; None where the choice is ours."""
+
+    n_clusters: int | None
+    cut: Cut
+    assign_labels: str
+    least_size: int | None
+    regularization: float | None
+    n_vectors: int | None
+    n_init: int | str
+    tol: float | None
+
+    @property
+    def merges(self) -> bool:
+        return self.assign_labels not in TEXTBOOK
+
+
+class Partition(NamedTuple):
+    """Each node's label; the nodes that are not outliers, with their eigenpairs; and what the user should know."""
+
+    labels: Array
+    is_major: Array
+    values: Array
+    vectors: Array
+    regularization: float
+    candidates: list[Candidate]
+    remarks: list[str]
+
+
+def partition(
+    graph: RowGraph, plan: Plan, rng: np.random.Generator, earlier: Partition | None = None
+) -> Partition:
+    """Cluster the graph's nodes, with the eigenvectors of an `earlier` partition if they will do."""
+    remarks: list[str] = []
+    plan = _feasible(plan, graph, remarks)
+    assert plan.least_size is not None and plan.regularization is not None
+    parts = find_components(graph.weights)
+    n_major = len(parts.sizes)
+    if plan.merges:
+        n_major = count_major(parts.sizes, plan.n_clusters, plan.least_size, plan.regularization > 0)
+    is_major = parts.labels < n_major
+    nodes = Nodes.of(graph.weights if is_major.all() else subgraph(graph.weights, np.flatnonzero(is_major)))
+
+    n_vectors = min(_vectors_wanted(plan, n_major), len(nodes.sizes))
+    if (
+        earlier is not None
+        and len(earlier.values) >= n_vectors
+        and np.array_equal(earlier.is_major, is_major)
+    ):
+        values, vectors = earlier.values, earlier.vectors
+    else:
+        with stage("eigenvectors"):
+            values, vectors, _ = _spectrum(nodes.weights, n_vectors, plan, rng)
+
+    with stage("labels"):
+        candidates = (
+            []
+            if plan.n_clusters
+            else rank_counts(nodes, Spectrum(values, vectors, None), plan.least_size, rng)
+        )
+        n_clusters = plan.n_clusters or candidates[0].n_clusters
+        labels = np.full(len(is_major), -1, np.int32)
+        if n_major > n_clusters > 1 and not (plan.merges and graph.linker):
+            remarks.append(
+                f"The graph has {n_major} components but {n_clusters} clusters were asked for. "
+                "Nothing in the graph says which components belong together."
+            )
+        if plan.merges and n_major >= n_clusters:
+            labels[is_major] = _pool(graph, parts, n_major, n_clusters)[parts.labels[is_major]]
+        else:
+            labels[is_major] = _assign(nodes, vectors, n_clusters, graph.copies[is_major], plan, rng)
+        _settle_outliers(graph, labels, is_major, remarks)
+    labels = _by_size(labels, graph.copies)
+    if labels.max() + 1 < n_clusters:
+        remarks.append(
+            f"The eigenvectors set apart only {labels.max() + 1} of the {n_clusters} clusters asked for."
+        )
+    return Partition(labels, is_major, values, vectors, plan.regularization, candidates, remarks)
+
+
+def _feasible(plan: Plan, graph: RowGraph, remarks: list[str]) -> Plan:
+    """The plan with a cluster count, a least size and a regularisation that suit this graph."""
+    n_nodes, n_rows, n_clusters = graph.weights.shape[0], len(graph.row_nodes), plan.n_clusters
+    if n_clusters and n_clusters > n_rows:
+        raise ValueError(
+            f"n_clusters is {n_clusters}, but there are only {n_rows} rows (n_samples={n_rows})."
+        )
+    if n_nodes < (n_clusters or 2):
+        remarks.append(
+            f"There are only {n_nodes} distinct rows, and so only that many clusters: equal rows share one."
+        )
+        n_clusters = n_nodes
+    if plan.least_size and plan.least_size * (n_clusters or 1) > n_nodes:
+        raise ValueError(
+            f"{n_clusters or 1} clusters of min_cluster_size={plan.least_size} do not fit in {n_nodes} distinct rows."
+        )
+    least_size = plan.least_size or min(_LEAST_CLUSTER, max(1, n_nodes // (2 * (n_clusters or 2))))
+    regularization = plan.regularization
+    if regularization is None:
+        is_given = graph.preparation is None and graph.weights.nnz > 0
+        regularization = float(is_given and plan.merges and plan.cut.by_degree and has_hubs(graph.weights))
+    return plan._replace(n_clusters=n_clusters, least_size=least_size, regularization=regularization)
+
+
+def _vectors_wanted(plan: Plan, n_major: int) -> int:
+    if plan.n_clusters is None:
+        return plan.n_vectors or _AUTO_VECTORS
+    spares = plan.merges and n_major < plan.n_clusters
+    return plan.n_vectors or (vectors_needed(plan.n_clusters) if spares else plan.n_clusters)
+
+
+def _spectrum(weights: sp.csr_array, n: int, plan: Plan, rng: np.random.Generator) -> Spectrum:
+    tol = _FINE_TOL if weights.shape[0] <= _SMALL_GRAPH else _LOOSE_TOL
+    tol = tol if plan.tol is None else plan.tol
+    if plan.regularization:
+        return regularized_pairs(weights, n, plan.regularization * weights.sum() / weights.shape[0], tol, rng)
+    return solve(weights, n, plan.cut.by_degree, tol, rng)
+
+
+def _pool(graph: RowGraph, parts: Components, n_major: int, n_clusters: int) -> Array:
+    if graph.linker is None or n_clusters in (1, n_major):
+        return pool_evenly(parts.sizes[:n_major], n_clusters)
+    return pool_by_gaps(graph.linker.index, parts, n_major, n_clusters)
+
+
+def _assign(
+    nodes: Nodes, vectors: Array, n_clusters: int, copies: Array, plan: Plan, rng: np.random.Generator
+) -> Array:
+    if n_clusters in (1, len(vectors)):
+        return np.arange(len(vectors)) % n_clusters
+    if plan.merges:
+        return merged_labels(nodes, vectors, n_clusters, plan.cut, plan.least_size or 1, plan.n_init, rng)
+    return TEXTBOOK[plan.assign_labels](
+        vectors[:, : plan.n_vectors or n_clusters], n_clusters, copies, plan.n_init, rng
+    )
+
+
+def _settle_outliers(graph: RowGraph, labels: Array, is_major: Array, remarks: list[str]) -> None:
+    if is_major.all():
+        return
+    outliers, majors = np.flatnonzero(~is_major), np.flatnonzero(is_major)
+    if graph.linker is None:
+        remarks.append(
+            f"{len(outliers)} nodes are isolated or in components too small to be clusters. They have the label -1."
+        )
+    else:
+        labels[outliers] = labels[majors[nearest_among(graph.linker.index, outliers, majors)]]
+
+
+def _by_size(labels: Array, copies: Array) -> Array:
+    """Renumber the clusters from the largest, keeping -1."""
+    order = np.argsort(-np.bincount(labels + 1, copies)[1:], kind="stable")
+    return np.append(np.argsort(order), -1).astype(np.int32)[labels]
