@@ -11,15 +11,12 @@ from m3._core.threads import run_each, threads
 from m3.cluster._lloyd import Solution, Stop, evaluate, lloyd
 from m3.cluster._points import Points
 from m3.cluster._problem import Problem, nearest_centers
-from m3.cluster._seeding import summarize
+from m3.cluster._search import search, settle_on_summary
 from m3.cluster._starts import STARTS, Start
-from m3.cluster._swaps import swap_search
 
-# Swaps are tried on a summary of this many rows: at least, and a cluster.
-_SEARCH_ROWS, _SEARCH_ROWS_A_CLUSTER = 12_000, 150
 # With tol="auto": scikit-learn's default from given centres, and otherwise a share of the cost,
 # which an outlier or wide gaps between the clusters cannot inflate.
-_GIVEN_CENTERS_TOL, _AUTO_GAIN = 1e-4, 1e-6
+_GIVEN_CENTERS_TOL, _AUTO_GAIN = 1e-4, 1e-7
 
 
 class KMeansResult(NamedTuple):
@@ -43,8 +40,9 @@ class Recipe(NamedTuple):
         """One run, on points that have at least `n_clusters` distinct rows."""
         centers = self.start(points, n_clusters, rng)
         if self.swaps:
-            size = max(_SEARCH_ROWS, _SEARCH_ROWS_A_CLUSTER * n_clusters)
-            centers = swap_search(summarize(points, n_clusters, size, rng), centers, self.median, rng).centers
+            centers = search(points, centers, self.median, rng)
+        elif self.start is STARTS["k-means++"]:
+            centers = settle_on_summary(points, centers, self.median, rng)
         return lloyd(points, centers, self.stop, self.median)
 
     def best_of(self, n_runs: int, points: Points, n_clusters: int, rng: np.random.Generator) -> Solution:

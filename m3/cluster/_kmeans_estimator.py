@@ -40,7 +40,7 @@ class KMeans(CenterClusterer):
     tol : float or "auto", default="auto"
         Stop when the centres' squared movements sum to at most this share of the mean column variance,
         as in scikit-learn. "auto" is 1e-4 for plain Lloyd from given centres; otherwise it stops when a
-        step gains under a millionth of the cost.
+        step gains under 1e-7 of the cost.
     changed_share : float, default=0.0
         Stop when at most this share of the rows changed label.
     random_state : int, RandomState, Generator or None, default=None

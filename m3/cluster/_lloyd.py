@@ -190,8 +190,8 @@ class _Partition:
 
 def lloyd(points: Points, centers: Array, stop: Stop, median: bool = False) -> Solution:
     """Iterate from `centers` until a rule of `stop` holds, or the labels come round again."""
-    start = evaluate(points, centers)
-    partition = _Partition(points, start, median)
+    latest = evaluate(points, centers)
+    partition = _Partition(points, latest, median)
     # Only the centre that minimises the cost guarantees that the cost falls.
     may_cycle = median != points.metric.manhattan
     visited: dict[int, int] = {}
@@ -203,9 +203,12 @@ def lloyd(points: Points, centers: Array, stop: Stop, median: bool = False) -> S
         movement, gain = partition.move_centers()
         n_changed = partition.reassign()
         has_empty = np.count_nonzero(partition.counts) < len(centers)
-        settled = movement <= stop.movement or gain <= stop.gain * start.cost
-        if not has_empty and (settled or n_changed <= stop.changed_share * len(points)):
+        if not has_empty and (movement <= stop.movement or n_changed <= stop.changed_share * len(points)):
             break
+        if not has_empty and gain <= stop.gain * latest.cost:
+            latest = evaluate(points, partition.centers, n_iter)  # a poor start's cost is no yardstick
+            if gain <= 2 * stop.gain * latest.cost:
+                return latest
         if may_cycle or has_empty:
             trail.append(partition.centers)
             since = visited.setdefault(hash(partition.labels.tobytes()), len(trail))

@@ -10,11 +10,10 @@ from m3.cluster._lloyd import Solution, Stop, lloyd
 from m3.cluster._points import Points
 from m3.cluster._seeding import add_centers
 
-# Centres swapped in one round, at first. Each failed round swaps one fewer.
-_FIRST_SWAP = 5
-# Trial solutions need only be good enough to compare.
+# Centres swapped in a round. Each failed round moves on to the next number.
+_SWAP_COUNTS = 8, 6, 4, 3, 2, 1
+# With its extra centres, a solution need only show which centres are least useful.
 _GROWN_STOP = Stop(max_iter=10, gain=1e-3)
-_TRIAL_STOP = Stop(max_iter=50, gain=1e-4)
 # A round that lowers the cost by less than this share counts as failed.
 _WORTHWHILE = 1e-4
 
@@ -31,20 +30,22 @@ def _drop_centers(points: Points, grown: Solution, count: int) -> Array:
         kept[dropped] = False
         # Two close centres each look useless, but only while the other stays.
         gaps = among_centers.costs(centers[[dropped]])[:, 0]
-        losses[np.where(kept, gaps, np.inf).argmin()] = np.inf
+        losses[np.where(kept, gaps, np.inf).argmin()] += grown.cost
     return centers[kept]
 
 
-def swap_search(points: Points, centers: Array, median: bool, rng: np.random.Generator) -> Solution:
-    """The best solution found by rounds of swaps, starting from `centers`."""
-    best = lloyd(points, centers, _TRIAL_STOP, median)
-    n_clusters = len(centers)
-    count = len(points.distinct(n_clusters + min(_FIRST_SWAP, n_clusters))) - n_clusters
-    while count > 0 and n_clusters > 1:
-        added = add_centers(points, best.nearest.costs, count, rng)
+def swap_centers(
+    points: Points, best: Solution, stop: Stop, median: bool, rng: np.random.Generator
+) -> Solution:
+    """The cheapest solution that rounds of swaps reach from `best`; each trial runs until `stop`."""
+    n_clusters = len(best.centers)
+    n_spare = len(points.distinct(n_clusters + _SWAP_COUNTS[0])) - n_clusters
+    counts = [count for count in _SWAP_COUNTS if count <= min(n_spare, 2 * (n_clusters - 1))]
+    while counts:
+        added = add_centers(points, best.nearest.costs, counts[0], rng)
         grown = lloyd(points, np.vstack([best.centers, added]), _GROWN_STOP, median)
-        trial = lloyd(points, _drop_centers(points, grown, count), _TRIAL_STOP, median)
+        trial = lloyd(points, _drop_centers(points, grown, counts[0]), stop, median)
         if not trial.cost < best.cost * (1 - _WORTHWHILE):
-            count -= 1
+            del counts[0]
         best = trial if trial.cost < best.cost else best
     return best
