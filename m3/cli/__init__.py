@@ -16,7 +16,7 @@ import click
 from m3 import __version__
 from m3.cli._frame import one_line, tell
 
-_COMMANDS = ["classify", "cluster", "embed", "predict"]
+_COMMANDS = ["classify", "cluster", "embed", "predict", "text", "words"]
 
 _BAD_INPUT, _INTERRUPTED = 1, 130
 

@@ -85,7 +85,7 @@ class Clustering:
         sizes = self.sizes()
         for cluster, size in list(sizes.items())[:_PRINTED_CLUSTERS]:
             say()
-            say(f"{'Noise' if cluster < 0 else f'Cluster {cluster}'} ({counted(size, 'member')})")
+            say(f"{'In no cluster' if cluster < 0 else f'Cluster {cluster}'} ({counted(size, 'member')})")
             if members := self.members(cluster):
                 say(members, 2)
             profile = self.profiles.get(cluster)

@@ -133,7 +133,7 @@ def _add_cluster_map(page: Report, found: Clustering) -> None:
 def _add_profiles(page: Report, found: Clustering) -> None:
     sizes = list(found.sizes().items())[:_MOST_LISTED]
     columns: dict[str, list[Any]] = {
-        "cluster": ["noise" if cluster < 0 else cluster for cluster, _ in sizes],
+        "cluster": ["none" if cluster < 0 else cluster for cluster, _ in sizes],
         "size": [f"{size:,}" for _, size in sizes],
         "against the rest": [
             found.traits(found.profiles[c].against_rest) if c in found.profiles else "" for c, _ in sizes

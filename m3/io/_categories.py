@@ -41,14 +41,16 @@ def read_words(cells: pd.Series) -> Words:
 
 
 def merge_spellings(found: Words, column: str, notes: list[str]) -> Words:
-    """Read cat, Cat and CAT. as the commonest of them. Case that may mean something (a, A; hid, hId) stays."""
+    """Read cat, Cat and CAT. as the commonest of them. Case that may matter (a, A; hid, hId) stays."""
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for word, count in zip(found.words, found.counts(), strict=True):
         groups[folded(word)][word] = count
     usual: dict[str, str] = {}
     apart: list[list[str]] = []
     for key, spellings in groups.items():
-        ranked = sorted(spellings, key=lambda word: (-spellings[word], not word.isascii(), len(word), word))
+        ranked = sorted(
+            spellings, key=lambda word: (-spellings[word], not word.isascii(), len(word), word.swapcase())
+        )
         if all(map(_is_plain_case, ranked)) and (len(key) > 2 or key in ("no", "ok")):
             usual |= dict.fromkeys(ranked[1:], ranked[0])
         elif len(ranked) > 1:

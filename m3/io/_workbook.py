@@ -5,6 +5,7 @@ import io
 import warnings
 import zipfile
 import zlib
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -35,7 +36,7 @@ def read_workbook(
         raise ValueError(f"{name} is damaged, or is not an xlsx workbook ({error}).") from error
     if not any(rows):
         raise ValueError(f"Sheet {page.title!r} of {name} is empty.")
-    frame = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="string[pyarrow]").fillna("")
+    frame = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="string[pyarrow]")
     frame = frame.loc[:, (frame != "").any()]
     header, n_above, layout_notes = split_head(
         frame[: HEAD_ROWS + (header_row or 0)].to_numpy().tolist(), header_row
@@ -55,7 +56,7 @@ def _choose_sheet(pages: list[Any], wanted: str | None, name: str) -> tuple[Any,
     shown = [page for page in pages if page.sheet_state == "visible"]
     if len(shown) == 1:
         return shown[0], []
-    sizes = [sum(map(len, _read_rows(page, name, HEAD_ROWS))) for page in shown]
+    sizes = [sum(map(bool, chain(*_read_rows(page, name, HEAD_ROWS)))) for page in shown]
     page = next(page for page, size in zip(shown, sizes, strict=True) if size >= _NOTES_SHARE * max(sizes))
     return page, [f"Read sheet {page.title!r} of {listing(titles)}; --sheet picks another."]
 
@@ -74,7 +75,7 @@ def _read_rows(page: Any, name: str, n_rows: int) -> list[list[str]]:
             limits.check_shape(name, len(rows), width, limits.MAX_SHEET_CELLS)
     while rows and not rows[-1]:
         rows.pop()
-    return rows
+    return [row + [""] * (width - len(row)) for row in rows]
 
 
 def _as_text(value: Any) -> str:

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.spatial.distance import pdist
 
 from m3._core.checks import Array
-from m3.plot._style import INK, colors
+from m3.plot._style import GREY, INK, colors
 from m3.plot.views import View
+from m3.supervised._head import class_scores
 
 _GRID = 300
 _TINT = 0.13
-_MOST_DISCS = 12  # classes, past which discs in 3-D would hide the rows
-_NEIGHBOURING = 1.25  # times the least distance between two corners
+_DISC_RADIUS = 0.35  # corners are at distance 1 from the centre
 
 
 def shade_regions(ax: Any, decide: Any, low: Array, high: Array) -> None:
@@ -34,17 +33,11 @@ def _lift(view: View, points: Array) -> Array:
     """
     assert view.corners is not None and view.prototypes is not None
     n_groups, dimensions = view.corners.shape
-    if n_groups <= dimensions + 1 or dimensions == 3:
+    if n_groups <= dimensions + 1:
         return view.origin + points @ np.linalg.pinv(view.matrix, rtol=1e-6)
     pairs = np.argsort(-(points @ view.corners.T), axis=1)[:, :2]
     shares = np.einsum("nd,ndk->nk", points, np.linalg.pinv(view.corners[pairs]))
     return view.origin + np.einsum("nk,nkd->nd", shares, (view.prototypes - view.origin)[pairs])
-
-
-def _scores(classifier: Any, images: Array) -> Array:
-    score = getattr(classifier, "decision_function", None) or classifier.predict_proba
-    scores = score(images)
-    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
 
 
 def draw_flat_boundary(ax: Any, view: View, classifier: Any, low: Array, high: Array) -> None:
@@ -55,23 +48,22 @@ def draw_flat_boundary(ax: Any, view: View, classifier: Any, low: Array, high: A
 
 
 def draw_discs(ax: Any, view: View, classifier: Any) -> None:
-    """Between each two neighbouring corners, a disc of the plane on which their classes score alike."""
+    """Between each two corners, a disc of the plane on which their classes score alike."""
     from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
-    assert view.corners is not None and view.prototypes is not None
-    if len(view.corners) > _MOST_DISCS:
+    assert view.corners is not None
+    if len(view.corners) > 4:  # three dimensions cannot show more classes' planes
         return
-    at_corners = _scores(classifier, view.prototypes)
-    probes = _scores(classifier, _lift(view, np.vstack([np.zeros(3), np.eye(3)])))
-    gaps = pdist(view.corners)
+    probes = class_scores(classifier, _lift(view, np.vstack([np.zeros(3), np.eye(3)])))
     turn = np.linspace(0, 2 * np.pi, 40)
-    circle = np.column_stack([np.cos(turn), np.sin(turn)]) * min(0.6, gaps.min() / 4)
-    for (a, b), gap in zip(combinations(range(len(view.corners)), 2), gaps, strict=True):
-        leads = at_corners[[a, b], a] - at_corners[[a, b], b]
-        if gap <= _NEIGHBOURING * gaps.min() and leads[0] > 0 > leads[1]:
-            centre = view.corners[a] + (view.corners[b] - view.corners[a]) * leads[0] / (leads[0] - leads[1])
-            slope = probes[:, a] - probes[:, b]
-            disc = centre + circle @ null_space([slope[1:] - slope[0]])[:, :2].T
+    circle = _DISC_RADIUS * np.column_stack([np.cos(turn), np.sin(turn)])
+    for a, b in combinations(range(len(view.corners)), 2):
+        lead = probes[:, a] - probes[:, b]
+        normal = lead[1:] - lead[0]
+        at_a, at_b = lead[0] + view.corners[[a, b]] @ normal
+        if at_a > 0 > at_b:
+            centre = view.corners[a] + (view.corners[b] - view.corners[a]) * at_a / (at_a - at_b)
+            disc = centre + circle @ null_space([normal]).T
             ax.add_collection3d(
-                Poly3DCollection([disc], facecolor=(0, 0, 0, 0.08), edgecolor=INK, linewidth=0.6)
+                Poly3DCollection([disc], facecolor=(0, 0, 0, 0.06), edgecolor=GREY, linewidth=0.8)
             )

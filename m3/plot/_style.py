@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
@@ -52,8 +53,6 @@ def color(code: int) -> str:
 
 def colors(codes: Array) -> Array:
     """RGB rows."""
-    from matplotlib.colors import to_rgba_array
-
     return to_rgba_array([*COLORS, GREY])[np.where(codes < 0, -1, codes % len(COLORS)), :3]
 
 
@@ -89,6 +88,7 @@ def point_area(n_points: int) -> float:
 def draw_groups(ax: Any, points: Array, groups: Groups) -> None:
     """Scatter the points, and write each group's name on it."""
     style = {"s": point_area(len(points)), "linewidths": 0, "rasterized": len(points) > _VECTOR_POINTS}
+    style |= {"depthshade": False} if ax.name == "3d" else {}
     if len(points) > _MARKED_POINTS:
         order = np.random.default_rng(0).permutation(len(points))  # or the last group would hide the others
         order = order[np.argsort(groups.codes[order] >= 0, kind="stable")]

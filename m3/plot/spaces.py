@@ -15,7 +15,7 @@ from m3.plot._boundary import draw_discs, draw_flat_boundary, shade_regions
 from m3.plot._style import INK, Groups, as_groups, get_axes, key, plain
 from m3.plot.views import View, group_means, group_view, principal_view
 
-_MARGIN = 0.06
+_MARGIN = 0.08
 _RINGED = 300  # more rings than this would hide the points
 
 
@@ -153,8 +153,8 @@ def mapped_space(
         New rows, drawn as stars in the colour of their predicted class.
     dimensions : {2, 3}, default=2
     boundary : bool, default=True
-        Draw the linear classifier's boundary. With more than ``dimensions + 1`` classes, only the parts
-        between neighbouring corners can be shown.
+        Draw the linear classifier's boundary. In 2-D with more than three classes, only the parts between
+        neighbouring corners can be shown; in 3-D with more than four, none.
     class_names : sequence, optional
         What to call the sorted classes.
     ax : Axes, optional
@@ -191,7 +191,7 @@ def _ring_mistakes(ax: Any, picture: Picture, predicted: Array) -> list[Any]:
         return []
     area = 2.5 * _style.point_area(len(wrong)) + 10
     ax.scatter(*picture.points[wrong].T, s=area, facecolors="none", edgecolors=INK, linewidths=0.6)
-    return [key("wrong", marker="o", markerfacecolor="none", color=INK)]
+    return [key("misclassified", marker="o", markerfacecolor="none", color=INK)]
 
 
 def _draw_new_rows(ax: Any, picture: Picture, model: Any, X_new: Any) -> Any:

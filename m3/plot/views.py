@@ -7,6 +7,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 
 from m3._core.checks import Array
 from m3.graph import principal_axes
+from m3.plot._style import color
 
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / np.sqrt(3)
@@ -73,7 +74,19 @@ def _order(shares: Array, codes: Array) -> Array:
         [np.square(shares[codes == code] + 1 / n_groups).sum(axis=0) for code in range(n_groups)]
     )
     closeness = (mixing + mixing.T)[np.triu_indices(n_groups, 1)]
-    return leaves_list(linkage(closeness.max() - closeness, "average", optimal_ordering=True))
+    return _colors_apart(
+        leaves_list(linkage(closeness.max() - closeness, "average", optimal_ordering=True)).tolist()
+    )
+
+
+def _colors_apart(wanted: list[int]) -> Array:
+    """The order, changed as little as it takes for neighbours to differ in colour."""
+    order = [wanted.pop(0)]
+    for code in wanted:
+        ring = [*order, order[0]]
+        free = [at for at in range(1, len(ring)) if color(code) not in map(color, ring[at - 1 : at + 1])]
+        order.insert(free[-1] if free else len(order), code)
+    return np.array(order)
 
 
 def _corners(n_groups: int, dimensions: int) -> Array:
