@@ -1,8 +1,9 @@
 """Brown clustering: a binary tree of words, from the company they keep."""
 
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 import numpy as np
 import pandas as pd
@@ -140,13 +141,21 @@ class BrownClustering(BaseEstimator):
             members[label].append(word)
         return members
 
-    def write_paths(self, path: str | Path) -> None:
-        """Write the usual ``paths`` file: a line a word, with its path, itself and its count between tabs."""
+    def path_rows(self) -> list[tuple[str, str, int]]:
+        """Each word's path, spelling and count: class by class, the most frequent first."""
         check_is_fitted(self)
-        with Path(path).open("w", encoding="utf-8", newline="\n") as file:
-            for at in np.argsort(self.labels_, kind="stable"):
-                word = self.words_[at]
-                file.write(f"{self.paths_[word]}\t{' '.join(word.split())}\t{self.counts_[at]}\n")
+        order = np.argsort(self.labels_, kind="stable")
+        return [(self.paths_[self.words_[at]], self.words_[at], int(self.counts_[at])) for at in order]
+
+    def write_paths(self, file: str | PathLike[str] | TextIO) -> None:
+        """Write the usual ``paths`` file, to a path or an open file: `path_rows`, separated by tabs."""
+        text = "".join(
+            f"{path}\t{' '.join(word.split())}\t{count}\n" for path, word, count in self.path_rows()
+        )
+        if isinstance(file, str | PathLike):
+            Path(file).write_text(text, encoding="utf-8", newline="\n")
+        else:
+            file.write(text)
 
 
 def _count_bigrams(sentences: Iterable[list[str]], min_count: int) -> tuple[list[str], sp.csr_array]:

@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cache
+from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from m3.text._extras import require
@@ -29,6 +31,23 @@ def _content_word() -> re.Pattern[str]:
 @cache
 def _word_or_sign() -> re.Pattern[str]:
     return re.compile(rf"{_letter()}+(?:['’.-]{_letter()}+)*|(\S)\1*")
+
+
+def is_text(X: Any) -> bool:
+    """Whether `X` holds strings, or lists of them, rather than numbers."""
+    if isinstance(X, str | bytes):
+        return True
+    if isinstance(X, pd.DataFrame):
+        return any(is_text(column) for _, column in X.select_dtypes(exclude="number").items())
+    if not isinstance(X, Iterable) or getattr(getattr(X, "dtype", None), "kind", "O") not in "OUST":
+        return False
+    for item in X:
+        first = next(iter(item), None) if isinstance(item, list | tuple | np.ndarray) else item
+        if isinstance(first, str | bytes):
+            return True
+        if first is not None and first is not item:
+            return False
+    return not any(isinstance(item, Real) and not pd.isna(item) for item in X)
 
 
 def as_documents(documents: Iterable[Any]) -> list[Any]:
