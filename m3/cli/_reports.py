@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import normalize
 
 from m3 import plot
 from m3._core.checks import Array
@@ -16,9 +17,9 @@ from m3.plot.graphs import graph_layout
 from m3.plot.report import Report
 from m3.plot.spaces import picture_of_model, picture_of_rows
 from m3.plot.summaries import leaves_shown, list_height
+from m3.plot.views import MOST_CORNERS
 
 _MOST_LISTED = 200  # rows of a table on the page
-_MOST_GROUPS = 60  # past this, a corner or a column for each group shows nothing
 
 
 def _named(labels: Labels) -> Array:
@@ -37,9 +38,9 @@ def _cells(table: Table, preparation: Preparation | None, first: dict[str, Any])
 
 
 def _add_columns(page: Report, table: Table, preparation: Preparation | None) -> None:
-    page.add_heading("The input")
-    page.add_text(*([] if preparation is None else preparation.summary()), *table.notes)
-    page.add_text(f"{table.name} gave {counted(len(table.frame), 'row')}.")
+    if preparation is not None:
+        page.add_heading("The input")
+        page.add_text(f"Read {counted(len(table.frame), 'row')}.", *preparation.summary(), *table.notes)
 
 
 def classification_report(
@@ -99,11 +100,12 @@ def clustering_report(found: Clustering, method: str) -> Report:
             "The order of the merges.",
             (8, list_height(leaves_shown(n_leaves))),
         )
-    if hasattr(estimator, "affinity_matrix_"):
+    if method == "spectral":
         page.add_heading("The graph")
         weights, labels = estimator.affinity_matrix_, found.labels
+        places = found.rows if found.rows is not None and found.rows.shape[1] == 2 else None
         page.add_figure(
-            partial(plot.graph, weights, labels, found.rows), "The graph, and the edges that are cut."
+            partial(plot.graph, weights, labels, places), "The graph, and the edges that are cut."
         )
         page.add_figure(
             partial(plot.affinity_matrix, weights, labels), "The weights, sorted by cluster.", (6.5, 5.5)
@@ -122,8 +124,8 @@ def _add_cluster_map(page: Report, found: Clustering) -> None:
         assert found.preparation is not None
         picture = picture_of_rows(found.preparation.unscaled(found.rows), labels)
         caption = f"Across and up: {' and '.join(found.preparation.feature_names)}."
-    elif hasattr(estimator, "embedding_") and 2 < len(found.sizes()) <= _MOST_GROUPS:
-        picture = picture_of_rows(estimator.embedding_, labels, view="groups")
+    elif hasattr(estimator, "embedding_") and 2 < len(found.sizes()) <= MOST_CORNERS:
+        picture = picture_of_rows(normalize(estimator.embedding_), labels, view="groups")
         caption = "The spectral embedding, seen so that each cluster has a corner."
     else:
         picture, caption = picture_of_rows(found.rows, labels), "The rows' first two principal components."
@@ -142,7 +144,7 @@ def _add_profiles(page: Report, found: Clustering) -> None:
     }
     columns = {name: cells for name, cells in columns.items() if any(map(str, cells))}
     page.add_table(list(columns), zip(*columns.values(), strict=True))
-    if "against the rest" in columns and len(sizes) <= _MOST_GROUPS:
+    if "against the rest" in columns and len(sizes) <= MOST_CORNERS:
         assert found.preparation is not None and found.rows is not None
         names = found.preparation.feature_names
         draw = partial(plot.profiles, found.preparation.unscaled(found.rows), found.labels, names)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from pyarrow.csv import InvalidRow
 
 from m3.io import limits
 from m3.io._layout import HEAD_ROWS, split_head, trimmed
@@ -19,8 +20,8 @@ from m3.io.table import Table, counted
 
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _SNIFFED_CHARACTERS = 20_000
-_HEAD_CHARACTERS = 2**24
-_BLOCK_BYTES = 2**24  # also the longest row
+_HEAD_CHARACTERS = 2**22
+_BLOCK_BYTES = 2**23  # also the longest row
 
 
 def read_delimited(
@@ -52,7 +53,7 @@ def read_delimited(
     list(islice(csv.reader(start, delimiter=separator), n_above))
     header, width = _aligned(header, [row for row in head[n_above:] if "".join(row).strip()])
     limits.check_shape(name, text.count("\n"), width)
-    frame = _parse(text[start.tell() :], name, separator, width, n_above)
+    frame = _parse(text, start.tell(), name, separator, width, n_above)
     return trimmed(Table(frame, name, notes, separator, decimal), header)
 
 
@@ -83,44 +84,47 @@ def _aligned(header: list[str], rows: list[list[str]]) -> tuple[list[str], int]:
     return header[:width], width
 
 
-def _parse(body: str, name: str, separator: str, width: int, n_above: int) -> pd.DataFrame:
-    skipped, ragged = [], []
+def _split(body: pa.Buffer, separator: str, width: int, threaded: bool) -> tuple[pa.Table, list[InvalidRow]]:
+    """The rows of `width` cells, and the others. Only one thread can tell the numbers of those."""
+    odd: list[InvalidRow] = []
 
-    def judge(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(separator + " \t\r\n"):
-            ragged.append(row)
-            return "error"
-        skipped.append(row.number - 1)
+    def set_aside(row: InvalidRow) -> str:
+        odd.append(row)
         return "skip"
 
     names = [str(j) for j in range(width)]
+    cells = pyarrow.csv.read_csv(
+        pa.BufferReader(body),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=threaded, block_size=_BLOCK_BYTES),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    return _split(body, separator, width, False) if odd and threaded else (cells, odd)
+
+
+def _parse(text: str, start: int, name: str, separator: str, width: int, n_above: int) -> pd.DataFrame:
+    """The cells from character `start` on, indexed by their rows' numbers in the file."""
     # Arrow lets an open quote run to the end in silence. It then swallows this last row, which shows it.
-    ending = "" if body.endswith(("\n", "\r")) else "\n"
-    sentinel = f"{ending}end{separator * (width - 1)}\n"
+    last_row = "end" + separator * (width - 1)
+    data = b"".join([text.encode(), b"" if text[-1] in "\r\n" else b"\n", last_row.encode()])
     try:
-        cells = pyarrow.csv.read_csv(
-            pa.BufferReader((body + sentinel).encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=judge,
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
-            ),
-        )
+        body = pa.py_buffer(data)[len(text[:start].encode()) :]
+        cells, odd = _split(body, separator, width, threaded=len(body) > _BLOCK_BYTES)
     except pa.ArrowInvalid as error:
-        if not ragged:
-            raise ValueError(f"Cannot read {name} as a table. Is a quote left open? ({error})") from error
-        row = ragged[0]
-        raise ValueError(
-            f"Row {row.number + n_above} of {name} has {counted(row.actual_columns, 'cell')} where the "
-            f"table has {width}: {row.text.removesuffix(sentinel.strip())[:60]!r}. "
-            "Mend or remove it, and check its quotes."
-        ) from error
-    numbers = np.delete(np.arange(len(cells) + len(skipped)), skipped) + n_above + 1
-    if cells.column(0)[-1].as_py() != "end" or (width > 1 and cells.column(width - 1)[-1].as_py()):
+        raise ValueError(f"Cannot read {name} as a table. Is a quote left open? ({error})") from error
+    for row in odd:
+        if row.text.strip(separator + " \t\r\n"):
+            raise ValueError(
+                f"Row {row.number + n_above} of {name} has {counted(row.actual_columns, 'cell')} where the "
+                f"table has {width}: {row.text.removesuffix(last_row)[:60]!r}. "
+                "Mend or remove it, and check its quotes."
+            )
+    numbers = np.delete(np.arange(len(cells) + len(odd)), [row.number - 1 for row in odd]) + n_above + 1
+    if cells.column(width - 1)[-1].as_py() not in ("", "end"):
         raise ValueError(f"A quote in row {numbers[-1]} of {name} is never closed. Close or remove it.")
     return cells[:-1].to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow")).set_axis(numbers[:-1])

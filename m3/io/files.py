@@ -36,10 +36,12 @@ def format_suffix(path: PathLike) -> str:
 def read_bytes(path: PathLike) -> bytes:
     """The contents of a file, or of standard input for ``-``; unpacked, if they are gzip."""
     name = display_name(path)
-    if str(path) != "-":
+    if str(path) != "-" and Path(path).is_file():
         limits.check_bytes(name, Path(path).stat().st_size)
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
-        data = b"".join(_chunks(file, name))
+        data = Path(path).read_bytes()
+    else:  # a stream's size is not known beforehand
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
+            data = b"".join(_chunks(file, name))
     if not data.startswith(b"\x1f\x8b"):
         return data
     try:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from typing import NamedTuple
 from xml.etree.ElementTree import ParseError
 
@@ -13,12 +14,15 @@ import scipy.sparse as sp
 from m3._core.checks import Array
 from m3.io import limits
 from m3.io._delimited import read_delimited
+from m3.io._layout import HEAD_ROWS
 from m3.io._numbers import looks_numeric, read_numbers
 from m3.io.files import PathLike, decode, display_name, format_suffix, read_bytes
-from m3.io.table import Table, counted, folded, tidy
+from m3.io.table import Table, counted, folded, listing, tidy
 
 GRAPH_SUFFIXES = (".edges", ".edgelist", ".graphml", ".mtx")
-_END_NAMES = {"source", "target", "from", "to", "src", "dst", "u", "v", "node1", "node2", "node_1", "node_2"}
+_END_NAMES = [("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2"), ("node_1", "node_2")]
+_WEIGHT_NAMES = {"weight", "weights", "value", "count"}
+_COMMENT = r"(?m)^[#%]([^\w\r\n][^\r\n]*)?(?=[\r\n]|$)"  # but not a #hashtag
 
 
 class NamedGraph(NamedTuple):
@@ -87,34 +91,54 @@ def _matrix_market(text: str, name: str) -> NamedGraph:
 
 
 def _edge_list(text: str, name: str) -> NamedGraph:
-    text = re.sub(r"(?m)^[#%]([^\w\r\n][^\r\n]*)?(?=[\r\n]|$)", "", text)  # a comment, but not a #hashtag
-    table = read_delimited(text.encode(), name, encoding="utf-8", separator=None, header_row=0, decimal=None)
-    frame = table.frame
-    if frame.shape[1] not in (2, 3):
-        raise ValueError(
-            f"{name} has {counted(frame.shape[1], 'column')}. An edge list has two nodes and maybe a weight."
-        )
-    if _starts_with_header(frame):
-        table.notes.append(f"Took row {frame.index[0]} for a header.")
-        table.frame = frame = frame.iloc[1:]
-    ends = pd.concat([frame.iloc[:, 0], frame.iloc[:, 1]]).str.strip()
+    table = _edge_table(re.sub(_COMMENT, "", text), name)
+    ends = pd.concat([table.frame.iloc[:, 0], table.frame.iloc[:, 1]]).str.strip()
     if (ends == "").any():
         raise ValueError(f"Row {ends.index[ends == ''][0]} of {name} lacks a node. An edge has two.")
-    codes, names = ends.factorize(sort=True)
+    codes, names = ends.factorize()
     nodes = np.array([tidy(node) for node in names], dtype=object)
-    if all(re.fullmatch(r"0|[1-9]\d{0,17}", node) for node in nodes):
-        nodes = nodes.astype(np.int64)
-    nodes, ranks = np.unique(nodes, return_inverse=True)
+    numbered = all(re.fullmatch(r"0|[1-9]\d{0,17}", node) for node in nodes)
+    nodes, ranks = np.unique(nodes.astype(np.int64) if numbered else nodes, return_inverse=True)
+    if not numbered and len(alike := nodes[pd.Series(map(folded, nodes)).duplicated(keep=False)]):
+        table.notes.append(f"The nodes {listing(alike.tolist())} are kept apart, alike as they are.")
     weights = sp.coo_array((_edge_weights(table), ranks[codes].reshape(2, -1)), shape=(len(nodes),) * 2)
     return NamedGraph(weights.tocsr(), nodes, table.notes)
 
 
+def _edge_table(text: str, name: str) -> Table:
+    """The columns of the two ends, and of the weights if there are any: by name, or else by position."""
+    lines = [set(re.findall(r"\w+", line.lower())) for line in text[:10_000].splitlines()[:HEAD_ROWS]]
+    found = ((row, pair) for row, words in enumerate(lines, 1) for pair in _END_NAMES if words >= set(pair))
+    header_row, pair = next(found, (0, ()))
+    table = read_delimited(
+        text.encode(), name, encoding="utf-8", separator=None, header_row=header_row, decimal=None
+    )
+    frame = table.frame
+    if header_row:
+        ends = list(map(table.column, pair))
+        rest = frame.columns.drop(ends).tolist()
+        weight = [column for column in rest if folded(column) in _WEIGHT_NAMES][:1]
+        frame = frame[ends + weight]
+        if unused := [column for column in rest if column not in weight]:
+            table.notes.append(f"Not used: {listing(unused)}. A column of weights is called 'weight'.")
+    elif frame.shape[1] not in (2, 3):
+        raise ValueError(
+            f"{name} has {counted(frame.shape[1], 'column')}. An edge list has two nodes and maybe a weight, "
+            "or a header with 'source' and 'target'."
+        )
+    elif _starts_with_header(frame):
+        table.notes.append(f"Took row {frame.index[0]} for a header.")
+        frame = frame.iloc[1:]
+    if frame.empty:
+        raise ValueError(f"{name} has no edges.")
+    return replace(table, frame=frame)
+
+
 def _starts_with_header(frame: pd.DataFrame) -> bool:
-    first, rest = frame.iloc[0].tolist(), frame.iloc[1:50]
-    over_numbers = [
-        all(map(looks_numeric, rest.iloc[:, j])) and not looks_numeric(cell) for j, cell in enumerate(first)
-    ]
-    return len(frame) > 1 and (any(over_numbers) or set(map(folded, first[:2])) <= _END_NAMES)
+    return len(frame) > 1 and any(
+        not looks_numeric(cells.iloc[0]) and all(map(looks_numeric, cells.iloc[1:]))
+        for _, cells in frame.head(HEAD_ROWS).items()
+    )
 
 
 def _edge_weights(table: Table) -> Array:

@@ -9,31 +9,46 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from sklearn.preprocessing import normalize
 
 from m3._core.checks import Array
 from m3.graph import as_graph, to_networkx
 from m3.plot import _style
 from m3.plot._style import COLORS, GREY, INK, as_groups, get_axes, key, plain
 from m3.plot.spaces import picture_of_rows
+from m3.plot.views import MOST_CORNERS
 from m3.spectral import eigenpairs
 
 _DRAWN_EDGES = 20_000  # of each kind; more would be a solid patch
 _SPRING_NODES = 500  # networkx's force layout takes quadratic time
+_CUT_SPRING = 0.1  # cut edges pull less, so that clusters do not run into each other
 _MATRIX_PIXELS = 400
 _MOST_TICKS = 40
 
 
 def graph_layout(W: Any, labels: ArrayLike | None = None) -> Array:
-    """Places for the nodes of a graph that has none: by springs, or by eigenvectors if it is large."""
+    """Places for the nodes of a graph that has none.
+
+    A small graph is laid out by springs. In a large one each cluster has a corner, and a node is drawn
+    toward the corners of its neighbours; with no clusters, the eigenvectors give the places.
+    """
     weights = as_graph(W)
     n_nodes = weights.shape[0]
-    n_groups = len(as_groups(labels, n_nodes).names)
-    if n_nodes <= _SPRING_NODES:
+    groups = as_groups(labels, n_nodes)
+    if n_nodes < _SPRING_NODES:
         import networkx as nx
 
-        return np.array(list(nx.spring_layout(to_networkx(weights / (weights.max() or 1)), seed=0).values()))
-    vectors = eigenpairs(weights, min(max(n_groups, 3), n_nodes), cut="normalized").vectors
-    return picture_of_rows(vectors, labels, view="groups" if n_groups > 3 else "principal").points
+        springs = (weights / (weights.max() or 1)).tocoo()
+        springs.data[groups.codes[springs.row] != groups.codes[springs.col]] *= _CUT_SPRING
+        linked = to_networkx(springs)
+        return np.array(list(nx.spring_layout(linked, iterations=150, seed=0).values()))
+    if not 1 < len(groups.names) <= MOST_CORNERS:
+        return picture_of_rows(normalize(eigenpairs(weights, 4).vectors)).points
+    shares = (groups.codes[:, None] == np.arange(len(groups.names))).astype(np.float32)
+    walk = normalize(weights + sp.diags_array(weights.sum(axis=1) / 2 + np.finfo(float).tiny), "l1")
+    points = picture_of_rows(walk @ (walk @ shares), labels, view="groups").points
+    # Nodes whose neighbours are all of one cluster would lie on one spot.
+    return points + np.random.default_rng(0).normal(size=points.shape) * min(0.08, 0.6 / len(groups.names))
 
 
 def graph(W: Any, labels: ArrayLike | None = None, X: Any = None, *, ax: Axes | None = None) -> Axes:

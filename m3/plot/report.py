@@ -20,7 +20,7 @@ from m3.plot._style import MARKERS, NO_GROUP, color, marker, point_area
 from m3.plot.spaces import Picture
 
 _MAP_POINTS = 10_000  # a browser without WebGL still moves this many smoothly
-_HOVER_COLUMNS, _HOVER_CHARACTERS = 18, 80
+_HOVER_COLUMNS, _HOVER_CHARACTERS = 14, 80
 _SYMBOLS = dict(
     zip(
         [*MARKERS, "."],

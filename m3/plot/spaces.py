@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +14,7 @@ from m3._core.checks import Array, check_rows, choose
 from m3.plot import _style
 from m3.plot._boundary import draw_discs, draw_flat_boundary, shade_regions
 from m3.plot._style import INK, Groups, as_groups, get_axes, key, plain
-from m3.plot.views import View, group_means, group_view, principal_view
+from m3.plot.views import View, group_means, group_view, principal_view, whitened
 
 _MARGIN = 0.08
 _RINGED = 300  # more rings than this would hide the points
@@ -40,6 +41,7 @@ def picture_of_rows(
     rows = check_rows(X)
     groups = as_groups(labels, rows.shape[0])
     if choose("view", view, {"principal": False, "groups": True}) and len(groups.names) > 1:
+        rows = whitened(rows.toarray() if sp.issparse(rows) else rows)
         seen = group_view(group_means(rows, groups.codes, len(groups.names)), rows, groups.codes, dimensions)
     else:
         seen = principal_view(rows, dimensions)

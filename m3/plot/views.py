@@ -9,6 +9,8 @@ from m3._core.checks import Array
 from m3.graph import principal_axes
 from m3.plot._style import color
 
+#: Past this many groups, a corner or a name for each shows nothing.
+MOST_CORNERS = 60
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / np.sqrt(3)
 _ORDERED_GROUPS = 200  # finding the best order takes cubic time
@@ -105,3 +107,11 @@ def _corners(n_groups: int, dimensions: int) -> Array:
 def group_means(rows: Array, codes: Array, n_groups: int) -> Array:
     """The mean row of each group."""
     return np.array([rows[codes == code].mean(axis=0, dtype=np.float64) for code in range(n_groups)])
+
+
+def whitened(rows: Array) -> Array:
+    """The rows with equal variance in every direction that has any. That tightens a `group_view`."""
+    centred = rows - rows.mean(axis=0, dtype=np.float64)
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(rows))
+    kept = variances > _FLAT**2 * variances[-1]
+    return centred @ (directions[:, kept] / np.sqrt(variances[kept])) if kept.any() else centred

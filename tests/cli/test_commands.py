@@ -74,7 +74,7 @@ def test_each_method_clusters_saves_and_predicts(command, fruit, method):
 def test_cluster_lists_members_and_traits_in_the_tables_units(command, fruit):
     outcome = command("cluster fruit.csv -k 3 --ignore kind")
     assert "fruit 40, fruit 41, fruit 42" in outcome.out
-    assert f"grams {fruit['grams'][40:].mean():.3g} vs 135" in outcome.out
+    assert "grams 120 vs 150" in outcome.out
     assert "3 categories: 'colour'." in outcome.err
 
 
@@ -114,7 +114,8 @@ def test_embed_gives_the_coordinates_of_python(command):
 
 def test_set_reaches_the_estimator(command, fruit):
     command(
-        "cluster fruit.csv -k 3 --method kmeans --set n_init=2 --set center=median --metric manhattan --save m.m3"
+        "cluster fruit.csv -k 3 --method kmeans --metric manhattan --save m.m3 "
+        "--set n_init=2 --set center=median"
     )
     estimator = m3.load(Path("m.m3")).estimator
     assert (estimator.n_init, estimator.center) == (2, "median")

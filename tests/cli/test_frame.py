@@ -68,7 +68,7 @@ def test_a_run_that_fails_at_its_last_output_changes_none(command, fruit, monkey
 
 
 def test_cells_cannot_steer_the_terminal(command, fruit):
-    fruit.assign(name="\x1b]0;title\x07" + fruit["name"]).to_csv("in.csv", index=False)
+    fruit.replace({"fruit 7": "\x1b]0;title\x07fruit 7"}).to_csv("in.csv", index=False)
     out = command("cluster in.csv -k 3 --method kmeans").out
     assert "fruit 7" in out and "\x1b" not in out and "\x07" not in out
 

@@ -16,6 +16,7 @@ BANNER = "%%MatrixMarket matrix coordinate real symmetric\n"
         ("g.edges", "a b 2\nb c 1.5\n", ["a", "b", "c"]),
         ("g.edges", "# Nodes: 3\n# From To\n2\t9\t2\r\n9\t10\t1.5\r\n9\t2\t2\r\n", [2, 9, 10]),
         ("g.csv", "Source;Target;Weight\n#a;b c;2\nb c;d;1,5\n", ["#a", "b c", "d"]),
+        ("g.csv", "Flights\n\nweight,to,kind,from\n2,b,x,a\n1.5,c,x,b\n", ["a", "b", "c"]),
         ("g.graphml", GRAPHML, ["a", "b", "c"]),
         ("g.mtx", BANNER + "3 3 2\n2 1 2\n3 2 1.5", [1, 2, 3]),
     ],

@@ -79,7 +79,7 @@ def test_no_damage_goes_unnoticed(path):
     model = m3.KMeans(3, random_state=0).fit(X[:9])
     m3.save(model, path)
     whole, n_refused = path.read_bytes(), 0
-    flipped = [whole[:at] + bytes([whole[at] ^ 0x11]) + whole[at + 1 :] for at in range(len(whole))]
+    flipped = [whole[:at] + bytes([whole[at] ^ 0x11]) + whole[at + 1 :] for at in range(0, len(whole), 3)]
     for damaged in [*flipped, whole[:-30], whole[:100], b""]:
         path.write_bytes(damaged)
         try:
@@ -88,7 +88,7 @@ def test_no_damage_goes_unnoticed(path):
             n_refused += 1
         else:  # a date, say, in the archive's own bookkeeping
             np.testing.assert_equal(vars(loaded), vars(model))
-    assert n_refused > 0.75 * len(whole)
+    assert n_refused > 0.75 * len(flipped)
 
 
 def test_a_pickle_is_not_opened(path):

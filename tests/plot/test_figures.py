@@ -64,7 +64,9 @@ def test_random_labels_look_random():
 
 
 def test_26_groups_are_apart_named_and_unlike_their_neighbours(ax):
-    rows, labels = make_blobs(520, n_features=30, centers=26, cluster_std=0.2, random_state=0)
+    rows, labels = make_blobs(
+        520, centers=np.eye(26), cluster_std=0.007, random_state=0
+    )  # as in an embedding
     points, _, view = picture_of_rows(rows, labels, view="groups")
     assert NearestCentroid().fit(points, labels).score(points, labels) == 1
     ring = np.argsort(np.arctan2(*view.corners.T))
