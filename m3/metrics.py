@@ -29,10 +29,10 @@ class _Groups(NamedTuple):
 
 
 def _groups(labels: ArrayLike) -> _Groups:
-    labels = column_or_1d(labels)
-    if len(labels) == 0:
+    column = column_or_1d(labels)
+    if len(column) == 0:
         raise ValueError("There are no labels; give one for each row.")
-    return _Groups(*np.unique(labels, return_inverse=True))
+    return _Groups(*np.unique(column, return_inverse=True))
 
 
 def _match(truth: _Groups, found: _Groups) -> tuple[Array, Array, int]:

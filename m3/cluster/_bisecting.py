@@ -14,6 +14,10 @@ from m3.cluster._kmeans import Recipe, make_recipe
 from m3.cluster._lloyd import Solution, Stop, lloyd
 from m3.cluster._points import Points, Units
 from m3.cluster._problem import Problem, nearest_centers
+from m3.cluster._seeding import summarize
+
+# Every cluster gets a trial split, from starts compared on a summary; only the one chosen is finished.
+_TRIAL_ROWS, _TRIAL_STOP = 2000, Stop(max_iter=50, gain=3e-4)
 
 
 class _Leaf(NamedTuple):
@@ -29,6 +33,16 @@ class _Leaf(NamedTuple):
         return -np.inf if self.split is None else self.cost - self.split.cost
 
 
+def _trial_split(points: Points, recipe: Recipe, n_init: int, rng: np.random.Generator) -> Solution | None:
+    if len(points.distinct(2)) < 2:
+        return None
+    summary = summarize(points, 2, _TRIAL_ROWS, rng)
+    split = recipe._replace(stop=_TRIAL_STOP).best_of(n_init, summary, 2, rng)
+    if summary is not points:
+        split = lloyd(points, split.centers, _TRIAL_STOP, recipe.median)
+    return split if np.ptp(split.nearest.labels) else None  # rows may differ by less than costs can show
+
+
 def _grow(
     points: Points, n_clusters: int, recipe: Recipe, n_init: int, rng: np.random.Generator
 ) -> tuple[Array, list[tuple[int, Array, float]]]:
@@ -36,17 +50,17 @@ def _grow(
     splits: list[tuple[int, Array, float]] = []
 
     def leaf(members: Points, center: Array, costs: Array) -> _Leaf:
-        wanted = len(splits) < n_clusters - 1 and len(members.distinct(2)) == 2
-        split = recipe.best_of(n_init, members, 2, rng) if wanted else None
-        return _Leaf(members, center, float(members.weights @ costs), split)
+        trial = _trial_split(members, recipe, n_init, rng) if len(splits) < n_clusters - 1 else None
+        return _Leaf(members, center, float(members.weights @ costs), trial)
 
     root = lloyd(points, points.dense([0]), Stop(max_iter=1), recipe.median)
     leaves = [leaf(points, root.centers[0], root.nearest.costs)]
     while len(leaves) < n_clusters:
         chosen = int(np.argmax([candidate.fall for candidate in leaves]))
-        members, _, _, split = leaves[chosen]
-        if split is None:
+        members, _, _, trial = leaves[chosen]
+        if trial is None:
             break
+        split = lloyd(members, trial.centers, recipe.stop, recipe.median)
         splits.append((chosen, split.centers, sum(candidate.cost for candidate in leaves)))
         sides = [np.flatnonzero(split.nearest.labels == side) for side in (0, 1)]
         leaves[chosen], new = (

@@ -37,7 +37,7 @@ class Canopy(CenterClusterer):
     ----------
     loose, tight : float, optional
         Distances, with ``loose >= tight``; one that is left out is 1.5 times, or two thirds of, the other.
-        Given either, rows are taken in order. Given neither, `tight` is the first valley among the
+        Given either, rows are taken in order. Given neither, `tight` is the deepest valley among the
         distances in a sample of 1,000 rows, the most crowded of which are taken first, and a canopy that
         binds under 1% of them is dropped.
     metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"

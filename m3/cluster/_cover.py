@@ -5,6 +5,7 @@ Radii here are costs, in the kernels' units.
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import squareform
 
 from m3._core.checks import Array
 from m3._core.lanes import LANES
@@ -19,8 +20,10 @@ _SURVEY_ROWS = 1000
 _SMALLEST_SHARE = 0.01
 # The histogram of distances: its bins, its smoothing in bins, and the share of pairs it spans.
 _BINS, _SMOOTHING, _SPAN = 64, 1.5, 0.98
-# A valley is under this share of the peaks on both sides, with at least this share of the pairs before it.
-_VALLEY_DEPTH, _VALLEY_PAIRS = 0.7, 0.01
+# A valley is under this share of the peaks on both sides, with between these shares of the pairs before it.
+_VALLEY_DEPTH, _FEWEST_PAIRS, _MOST_PAIRS = 0.7, 0.01, 0.6
+# Of valleys whose depths differ by less than this, the first is taken.
+_EQUAL_DEPTH = 0.02
 # To get more canopies, the radius is lowered to leave this share of the pairs within it, so many times.
 _SHRINK, _MAX_SHRINKS = 0.7, 20
 
@@ -56,7 +59,7 @@ class Survey:
         self.pairs = pair_costs(self.sample)
 
     def natural_radius(self) -> float:
-        """The first valley among the distances, which parts pairs within groups from pairs between them.
+        """The deepest valley among the distances, which parts pairs within groups from pairs between them.
 
         Without a valley, it is the median distance.
         """
@@ -67,20 +70,18 @@ class Survey:
         counts, edges = np.histogram(distances, _BINS, (0, np.quantile(distances[distances > 0], _SPAN)))
         density = gaussian_filter1d(counts.astype(float), _SMOOTHING)
         peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-        low = (density < _VALLEY_DEPTH * peaks) & (counts.cumsum() >= _VALLEY_PAIRS * len(distances))
-        if not low.any():
+        depths = np.divide(density, peaks, out=np.ones(_BINS), where=peaks > 0)
+        before = counts.cumsum() / len(distances)
+        depths[(before < _FEWEST_PAIRS) | (before > _MOST_PAIRS)] = 1
+        if depths.min() > _VALLEY_DEPTH:
             return float(np.median(self.pairs))
-        first = low.argmax()
-        bottom = first + density[first : first + low[first:].argmin()].argmin()
+        bottom = np.argmax(depths <= depths.min() + _EQUAL_DEPTH)
         return float(edges[bottom : bottom + 2].mean() ** power)
 
     def canopies(self, radius: float) -> Array:
         """Centres, largest canopy first. The most crowded rows go first, and stragglers are dropped."""
-        close = np.zeros((len(self.sample),) * 2, bool)
-        close[np.triu_indices(len(close), 1)] = self.pairs <= radius
-        crowded_first = self.sample.subset(
-            np.argsort(-((close | close.T) @ self.sample.weights), kind="stable")
-        )
+        crowds = squareform(self.pairs <= radius) @ self.sample.weights
+        crowded_first = self.sample.subset(np.argsort(-crowds, kind="stable"))
         centers, sizes = cover(crowded_first, radius)
         order = np.argsort(-sizes, kind="stable")
         kept = sizes[order] >= min(_SMALLEST_SHARE * sizes.sum(), sizes.max())

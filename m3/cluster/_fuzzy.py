@@ -21,7 +21,7 @@ from m3.cluster._seeding import summarize
 from m3.cluster._starts import STARTS
 
 # The exponents that m="auto" tries, from the customary one down to nearly hard k-means.
-_EXPONENTS = 2.0, 1.5, 1.25, 1.12, 1.06, 1.03, 1.015
+_EXPONENTS = [1 + 2.0**-halvings for halvings in range(7)]
 # Each is tried for so many steps, on a summary of so many rows: at least, and a cluster.
 _TRIAL_STEPS, _TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER = 40, 2000, 50
 # Centres are crowding when one's distance to the next is below this share of what it is in k-means,
@@ -137,7 +137,7 @@ class FuzzyCMeans(CenterClusterer):
     def _store(self, problem: Problem, centers: Array) -> None:
         costs = all_costs(problem.every, centers)
         self.cluster_centers_ = centers * problem.units.scale
-        self.memberships_ = np.ascontiguousarray(memberships(costs, self.m_).T)
+        self.memberships_ = memberships(costs, self.m_)
         self.labels_ = costs.argmin(axis=1).astype(np.int32)
         row_objectives = np.einsum("ij,ij->i", self.memberships_**self.m_, costs)
         self.objective_ = problem.units.cost(float(problem.every.weights @ row_objectives))
@@ -146,4 +146,4 @@ class FuzzyCMeans(CenterClusterer):
         """The memberships of new rows."""
         with threads(self.n_jobs):
             _, points, centers = self._against_centers(X)
-            return np.ascontiguousarray(memberships(all_costs(points, centers), self.m_).T)
+            return memberships(all_costs(points, centers), self.m_)

@@ -1,5 +1,7 @@
 """k-means as a function: a start, the escape from local minima, and Lloyd's iteration."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ from m3.cluster._problem import Problem, nearest_centers
 from m3.cluster._search import search, settle_on_summary
 from m3.cluster._starts import STARTS, Start
 
+# On fewer values a run is mostly Python, and threads only queue for the interpreter.
+_THREADED_VALUES = 200_000
 # With tol="auto": scikit-learn's default from given centres, and otherwise a share of the cost,
 # which an outlier or wide gaps between the clusters cannot inflate.
 _GIVEN_CENTERS_TOL, _AUTO_GAIN = 1e-4, 1e-7
@@ -47,9 +51,16 @@ class Recipe(NamedTuple):
 
     def best_of(self, n_runs: int, points: Points, n_clusters: int, rng: np.random.Generator) -> Solution:
         """The cheapest of several runs; the earliest, in a tie."""
-        seeds = rng.integers(2**63, size=n_runs)
-        runs = run_each(lambda seed: self.run(points, n_clusters, np.random.default_rng(seed)), seeds)
+        runs = repeat(partial(self.run, points, n_clusters), n_runs, points, rng)
         return min(runs, key=lambda run: run.cost)
+
+
+def repeat(
+    run: Callable[[np.random.Generator], Any], n_runs: int, points: Points, rng: np.random.Generator
+) -> list[Any]:
+    """The results of `n_runs` runs on `points`, each with a generator of its own."""
+    generators = map(np.random.default_rng, rng.integers(2**63, size=n_runs))
+    return run_each(run, generators) if points.rows.size >= _THREADED_VALUES else list(map(run, generators))
 
 
 def _spread(points: Points) -> float:
@@ -70,7 +81,7 @@ def make_recipe(
     changed_share: float = 0.0,
 ) -> Recipe:
     """Check the options of `kmeans`, and settle those left at ``"auto"``."""
-    given = not isinstance(init, str)
+    given = not (isinstance(init, str) or callable(init))
     centers = problem.given_centers(init, n_clusters) if given else np.empty(0)
     start = (lambda *_: centers) if given else choose("init", init, STARTS)
     rules = {"auto": problem.units.metric.best_center == "median", "mean": False, "median": True}

@@ -12,7 +12,6 @@ import numpy as np
 from m3._core.centers import Nearest
 from m3._core.checks import Array
 from m3._core.compile import kernel
-from m3.cluster._medians import column_medians
 from m3.cluster._points import Points
 
 # Leads are understated by more than float32 rounding, so that no near tie is skipped.
@@ -93,26 +92,20 @@ def _relabel(
 
 
 @kernel
-def _place_mean(sums: Array, total: float, origin: Array, unit_length: bool, out: Array) -> None:
-    factor = 1.0
-    if unit_length:
-        squares = 0.0
-        for j in range(len(out)):
-            squares += (origin[j] + sums[j] / total) * (origin[j] + sums[j] / total)
-        if squares == 0:  # opposite rows cancel, and any direction serves them equally
-            return
-        factor = 1 / np.sqrt(squares)
-    for j in range(len(out)):
-        out[j] = (origin[j] + sums[j] / total) * factor
-
-
-@kernel
 def _place_means(
-    sums: Array, totals: Array, moved: Array, origin: Array, unit_length: bool, out: Array
+    sums: Array, totals: Array, touched: Array, origin: Array, unit_length: bool, out: Array
 ) -> None:
     for c in range(len(sums)):
-        if moved[c]:
-            _place_mean(sums[c], totals[c], origin, unit_length, out[c])
+        if not touched[c]:
+            continue
+        squares = 0.0 if unit_length else 1.0
+        for j in range(len(origin) if unit_length else 0):
+            mean = origin[j] + sums[c, j] / totals[c]
+            squares += mean * mean
+        if squares > 0:  # else opposite rows cancel, and any direction serves them equally
+            factor = 1 / np.sqrt(squares)
+            for j in range(len(origin)):
+                out[c, j] = (origin[j] + sums[c, j] / totals[c]) * factor
 
 
 @kernel
@@ -176,11 +169,7 @@ class _Partition:
         """Move each centre to its rows; return the movement and the gain, as `Stop` defines them."""
         points, old, new = self.points, self.centers, self.centers.copy()
         if self.median:
-            for c in np.flatnonzero(self.touched):
-                members = np.flatnonzero(self.labels == c)
-                new[c] = points.as_centers(
-                    column_medians(points.rows[members], points.weights[members])[None]
-                )
+            new[self.touched] = points.medians(self.labels, len(new))[self.touched]
         else:
             _place_means(self.sums, self.totals, self.touched, points.origin, points.metric.unit_rows, new)
         self.centers = new
@@ -202,7 +191,7 @@ def lloyd(points: Points, centers: Array, stop: Stop, median: bool = False) -> S
             partition.refill()
         movement, gain = partition.move_centers()
         n_changed = partition.reassign()
-        has_empty = np.count_nonzero(partition.counts) < len(centers)
+        has_empty = not partition.counts.all()
         if not has_empty and (movement <= stop.movement or n_changed <= stop.changed_share * len(points)):
             break
         if not has_empty and gain <= stop.gain * latest.cost:

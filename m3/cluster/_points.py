@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from m3._core.centers import Nearest, center_costs, read_only, two_nearest
 from m3._core.checks import Array, Rows, choose
 from m3._core.compile import kernel
+from m3.cluster._medians import SortedColumns
 from m3.cluster._sparse import SparseCosts, add_sparse_rows
 
 
@@ -107,6 +108,14 @@ class Points:
         totals = np.bincount(labels, self.weights, n_clusters)
         return self.as_centers(self.origin + sums / np.where(totals > 0, totals, 1)[:, None])
 
+    @cached_property
+    def _sorted_columns(self) -> SortedColumns:
+        return SortedColumns(self.rows)
+
+    def medians(self, labels: Array, n_clusters: int) -> Array:
+        """The weighted column medians of each cluster, from int32 labels."""
+        return self.as_centers(self._sorted_columns.medians(labels, self.weights, n_clusters))
+
     def as_centers(self, positions: Array) -> Array:
         """Positions in the rows' precision, and of unit length if the rows are."""
         return (unit_rows(positions) if self.metric.unit_rows else positions).astype(self.rows.dtype)
@@ -174,7 +183,9 @@ class Units(NamedTuple):
             length = float(np.sqrt(values @ values))
         if _SAFE_SIZES[0] * len(values) ** 0.5 <= length < _SAFE_SIZES[1]:
             return cls(chosen, 1.0)
-        return cls(chosen, 2.0 ** (int(np.frexp(np.abs(values).max())[1]) - 1))
+        peak = 2.0 ** (int(np.frexp(np.abs(values).max(initial=0))[1]) - 1)
+        # Large values come down no further than they have to, which leaves the most room for small ones.
+        return cls(chosen, peak if peak < 1 else max(1.0, peak / _SAFE_SIZES[1]))
 
     def inward(self, rows: Rows) -> Rows:
         """Rows or centres in the kernels' units."""

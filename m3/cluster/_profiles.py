@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
 from m3._core.checks import Array, check_count, check_rows
@@ -30,7 +29,8 @@ class Trait(NamedTuple):
         # Enough digits to tell the two apart, as for years.
         size = max(abs(self.mean), abs(self.other_mean)) / (abs(self.mean - self.other_mean) or 1)
         digits = 3 + int(np.log10(max(size, 1)))
-        return f"{self.name} {self.mean:.{digits}g} vs {self.other_mean:.{digits}g}"
+        own, other = (f"{float(f'{mean:.{digits}g}'):.15g}" for mean in (self.mean, self.other_mean))
+        return f"{self.name} {own} vs {other}"
 
 
 class Profile(NamedTuple):
@@ -79,7 +79,7 @@ def _mean_without(means: Array, sizes: Array, cluster: int) -> Array:
 
 
 def cluster_profiles(
-    X: Any, labels: ArrayLike, names: Sequence[str] | None = None, *, n_traits: int = 5
+    X: Any, labels: Any, names: Sequence[str] | None = None, *, n_traits: int = 5
 ) -> list[Profile]:
     """For each cluster, the columns that set it apart from the rest and from its nearest cluster.
 

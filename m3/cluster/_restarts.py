@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from m3._core.checks import Array, check_count, check_rows
 from m3._core.seeds import Seed, as_generator
-from m3._core.threads import run_each, threads
-from m3.cluster._kmeans import solve
+from m3._core.threads import threads
+from m3.cluster._kmeans import repeat, solve
 from m3.cluster._problem import Problem
 from m3.cluster._trees import number_by_first_row
 from m3.metrics import best_matching
@@ -103,11 +103,11 @@ def restart_report(
             raise ValueError(f"The report would hold over {_MAX_LABELS:,} labels. Use fewer runs or rows.")
         n_feasible = problem.feasible_clusters(n_clusters)
 
-        def run(seed: int) -> tuple[float, bytes]:
-            result = solve(problem, n_feasible, 1, seed, **options)
+        def run(rng: np.random.Generator) -> tuple[float, bytes]:
+            result = solve(problem, n_feasible, 1, rng, **options)
             return result.cost, number_by_first_row(result.labels).tobytes()
 
-        runs = run_each(run, as_generator(random_state).integers(2**63, size=n_runs))
+        runs = repeat(run, n_runs, problem.points, as_generator(random_state))
     costs_of: dict[bytes, list[float]] = {}
     for cost, partition in sorted(runs):
         costs_of.setdefault(partition, []).append(cost)

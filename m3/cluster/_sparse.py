@@ -1,5 +1,8 @@
 """Costs from sparse rows to dense centres, in time that grows with the stored values only."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from m3._core.centers import Nearest, read_only
@@ -61,6 +64,13 @@ def add_sparse_rows(
             sums[labels[at], columns[entry]] += sign * weights[row] * values[entry]
 
 
+def _two_lowest(costs: Array) -> Nearest:
+    each, labels = np.arange(len(costs)), costs.argmin(axis=1)
+    lowest = costs[each, labels]
+    costs[each, labels] = np.inf
+    return Nearest(labels.astype(np.int32), lowest, costs[each, costs.argmin(axis=1)])
+
+
 class SparseCosts:
     """Compares the rows of one float64 `csr_array` with centres."""
 
@@ -71,24 +81,24 @@ class SparseCosts:
         # A column that every row stores may carry a huge offset, so it is kept out of the subtraction.
         self.full = np.bincount(rows.indices, minlength=rows.shape[1]) == rows.shape[0]
 
-    def costs(self, centers: Array, picks: Array) -> Array:
-        """The cost from each picked row to every centre."""
+    def _each_block(self, centers: Array, picks: Array, finish: Callable[[Array], Any]) -> list[Any]:
+        """`finish` applied to the costs of each block of picked rows (of one block at least)."""
         tiles = as_tiles(centers, np.float64)
         zero_row = np.empty(len(tiles) * LANES)
         _zero_row_costs(tiles, self.full, self.manhattan, zero_row)
-        out = np.empty((len(picks), len(zero_row)))
-        run_blocks(
-            lambda a, b: _costs(self.csr, picks[a:b], tiles, self.full, zero_row, self.manhattan, out[a:b]),
-            len(picks),
-            _BLOCK_WORK // (len(zero_row) * self.values_a_row),
-        )
-        return out[:, : len(centers)]
+
+        def block(start: int, stop: int) -> Any:
+            some = picks[start:stop]
+            out = np.empty((len(some), len(zero_row)))
+            _costs(self.csr, some, tiles, self.full, zero_row, self.manhattan, out)
+            return finish(out[:, : len(centers)])
+
+        return run_blocks(block, max(1, len(picks)), _BLOCK_WORK // (len(zero_row) * self.values_a_row))
+
+    def costs(self, centers: Array, picks: Array) -> Array:
+        """The cost from each picked row to every centre."""
+        return np.concatenate(self._each_block(centers, picks, np.asarray))
 
     def two_nearest(self, centers: Array, picks: Array) -> Nearest:
         """The two nearest centres of each picked row."""
-        costs = self.costs(centers, picks)
-        labels = costs.argmin(axis=1).astype(np.int32)
-        own = np.arange(len(picks)), labels
-        lowest = costs[own]
-        costs[own] = np.inf
-        return Nearest(labels, lowest, costs.min(axis=1))
+        return Nearest(*map(np.concatenate, zip(*self._each_block(centers, picks, _two_lowest), strict=True)))

@@ -24,6 +24,8 @@ _TREE_COLUMNS, _MAX_STEPS = 15, 10**13
 _LIST_FACTOR = 3
 # The shares of the rows that the radii tried make core rows.
 _CORE_SHARES = np.r_[np.linspace(0.05, 0.95, 19), 0.97, 0.99, 1]
+# A wider radius leaves less noise, so it wins while its smallest wanted cluster has this share of the best.
+_GOOD_ENOUGH = 0.5
 # Keeps a distance that equals the radius inside it, however it is rounded.
 _MARGIN = 1 + 1e-5
 
@@ -52,11 +54,10 @@ def _choose_radius(rows: Any, metric: str, min_samples: int, n_clusters: int | N
     if n_clusters is None:
         return _knee(reaches) * _MARGIN
     radii = np.quantile(reaches, _CORE_SHARES)[::-1]
-    # The larger its smallest wanted cluster, the better a radius; a tie goes to the wider.
     sizes = [
         _cluster_sizes(neighbors, reaches, radius)[n_clusters - 1 : n_clusters].sum() for radius in radii
     ]
-    return float(radii[np.argmax(sizes)]) * _MARGIN
+    return float(radii[np.argmax(np.array(sizes) >= _GOOD_ENOUGH * max(sizes))]) * _MARGIN
 
 
 def _refuse_long_search(rows: Any) -> None:
@@ -91,8 +92,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         The rows within the radius, itself included, that make a core row. By default ``2 ln(n_rows)``,
         since chance clumps grow with the logarithm.
     n_clusters : int, optional
-        A wish, used only to choose the radius: the one that makes the `n_clusters`-th largest cluster
-        largest. There may still be more clusters, or fewer.
+        A wish, used only to choose the radius: the widest at which so many clusters are of
+        a good size. There may still be more clusters, or fewer.
     metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
     n_jobs : int or None, default=None
     verbose : bool, default=False
