@@ -95,7 +95,7 @@ def fuzzy(options):
         ("iris", 2),
         ("sipu_s1", 2),
         ("sipu_d31", 2),
-        ("satimage", 2),
+        ("satimage", 1.7),
         ("pendigits", 1.5),
         ("letter", 1.25),
     ):

@@ -103,9 +103,9 @@ def nearest_center(rows: Array, centers: Array, manhattan: bool = False) -> tupl
     return two_nearest(rows, centers, manhattan)[:2]
 
 
-def costs_to_tiles(rows: Array, tiles: Array, manhattan: bool = False) -> Array:
-    """The cost from every row to every point of `tiles`, their padding included."""
-    rows = read_only(rows)
+def center_costs(rows: Array, centers: Array, manhattan: bool = False) -> Array:
+    """The cost from every row to every centre."""
+    rows, tiles = read_only(rows), as_tiles(centers, rows.dtype)
     out = np.empty((len(rows), len(tiles) * LANES), rows.dtype)
 
     def fill(a: int, b: int) -> None:
@@ -113,9 +113,4 @@ def costs_to_tiles(rows: Array, tiles: Array, manhattan: bool = False) -> Array:
         _all_costs(rows[a:b], tiles, manhattan, *scratch, out[a:b])
 
     run_blocks(fill, len(rows), _block_rows(tiles))
-    return out
-
-
-def center_costs(rows: Array, centers: Array, manhattan: bool = False) -> Array:
-    """The cost from every row to every centre."""
-    return costs_to_tiles(rows, as_tiles(centers, rows.dtype), manhattan)[:, : len(centers)]
+    return out[:, : len(centers)]

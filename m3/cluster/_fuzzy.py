@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from m3._core.centers import two_nearest
 from m3._core.checks import Array, check_count, check_number, choose, validate_rows
 from m3._core.progress import progress, stage
 from m3._core.seeds import Seed, as_generator
@@ -25,19 +26,13 @@ _EXPONENTS = [1 + 2.0**-halvings for halvings in range(7)]
 # Each is tried for so many steps, on a summary of so many rows: at least, and a cluster.
 _TRIAL_STEPS, _TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER = 40, 2000, 50
 # Centres are crowding when one's distance to the next is below this share of what it is in k-means,
-# and have merged below this one.
+# and have merged when it is below this share of the median row's distance to its centre.
 _CROWDED, _MERGED = 0.5, 0.02
 
 
-def _separation(points: Points, centers: Array, hard_centers: Array) -> float:
-    """The least share, over the centres, that is left of their distance to the next in k-means."""
-    if len(centers) == 1:
-        return 1.0
-    soft, hard = (
-        np.sort(Points(some, np.ones(len(some)), points.metric).nearest(some).runner_up)
-        for some in (centers, hard_centers)
-    )
-    return float(np.sqrt(np.divide(soft, hard, out=np.ones_like(soft), where=hard > 0).min()))
+def _gaps(centers: Array) -> Array:
+    """Each centre's distance to the nearest other, smallest first."""
+    return np.sqrt(np.sort(two_nearest(centers, centers).runner_up))
 
 
 class FuzzyCMeans(CenterClusterer):
@@ -107,13 +102,8 @@ class FuzzyCMeans(CenterClusterer):
             problem = Problem(validate_rows(self, X, reset=True), sample_weight, self.metric)
             points, rng = problem.points, as_generator(self.random_state)
             start = self._start(problem, problem.feasible_clusters(self.n_clusters), rng)
-            sample = summarize(points, len(start), max(_TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER * len(start)), rng)
-            hard = lloyd(sample, start, Stop(_TRIAL_STEPS)).centers
-            self.m_ = self._exponent(sample, hard)
+            self.m_ = self._exponent(points, start, rng)
             centers, self.n_iter_ = fuzzy_c_means(points, start, self.m_, *limits)
-            if _separation(points, centers, hard) < _MERGED:
-                message = f"With m={self.m_} some centres have merged. Lower m, or ask for fewer clusters."
-                warnings.warn(message, ConvergenceWarning, stacklevel=2)
             self._store(problem, centers)
         return self
 
@@ -125,12 +115,14 @@ class FuzzyCMeans(CenterClusterer):
             return lloyd(problem.points, start(problem.points, n_clusters, rng), Stop(max_iter=1)).centers
         return make_recipe(problem, n_clusters).run(problem.points, n_clusters, rng).centers
 
-    def _exponent(self, sample: Points, hard: Array) -> float:
+    def _exponent(self, points: Points, start: Array, rng: np.random.Generator) -> float:
         if self.m != "auto":
             return check_number("m", self.m, 1, above=True)
+        sample = summarize(points, len(start), max(_TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER * len(start)), rng)
+        hard = lloyd(sample, start, Stop(_TRIAL_STEPS)).centers
         for m in _EXPONENTS[:-1]:
             trial = fuzzy_c_means(sample, hard, m, _TRIAL_STEPS, self.tol)
-            if _separation(sample, trial.centers, hard) >= _CROWDED:
+            if (_gaps(trial.centers) >= _CROWDED * _gaps(hard)).all():
                 return m
         return _EXPONENTS[-1]
 
@@ -139,6 +131,9 @@ class FuzzyCMeans(CenterClusterer):
         self.cluster_centers_ = centers * problem.units.scale
         self.memberships_ = memberships(costs, self.m_)
         self.labels_ = costs.argmin(axis=1).astype(np.int32)
+        if _gaps(centers)[0] < _MERGED * np.sqrt(np.median(costs[problem.every.everyone, self.labels_])):
+            message = f"With m={self.m_} some centres have merged. Lower m, or ask for fewer clusters."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         row_objectives = np.einsum("ij,ij->i", self.memberships_**self.m_, costs)
         self.objective_ = problem.units.cost(float(problem.every.weights @ row_objectives))
 
