@@ -14,6 +14,8 @@ from m3.graph._axes import Axes, principal_axes
 _SAMPLE_ROWS = 4096
 # Units plainly differ when the widest column spans this many times the middle one.
 _UNIT_RATIO = 10
+# A normal column's standard deviation, in lowest deciles of the steps between its values.
+_SPREAD_PER_STEP = 5.6
 # This many columns in falling order of variance are principal components, which share a unit.
 _SORTED_COLUMNS = 8
 # Reducing to principal axes pays only when it drops a good part of the columns.
@@ -80,7 +82,8 @@ def units_differ(sample: Array) -> bool:
     if varying.shape[1] >= _SORTED_COLUMNS and (np.diff(varying[:, :_SORTED_COLUMNS].std(axis=0)) < 0).all():
         return False
     steps = np.abs(np.concatenate([varying - np.roll(varying, shift, axis=0) for shift in (1, 2, 3)]))
-    return _dwarfs(np.array([np.quantile(column[column > 0], 0.1) for column in steps.T]))
+    small_steps = np.array([np.quantile(column[column > 0], 0.1) for column in steps.T])
+    return _dwarfs(np.minimum(_SPREAD_PER_STEP * small_steps, _spreads(varying)))
 
 
 def _dwarfs(sizes: Array) -> bool:

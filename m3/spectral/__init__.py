@@ -4,8 +4,11 @@ from m3.spectral._clustering import SpectralClustering
 from m3.spectral._cuts import cut_value
 from m3.spectral._eigenpairs import Spectrum, eigenpairs, operator_eigenpairs
 from m3.spectral._embedding import SpectralEmbedding
+from m3.spectral._minimize import MinimizedCut, minimize_cut
 
 __all__ = [
+    "MinimizedCut",
+    "minimize_cut",
     "SpectralClustering",
     "SpectralEmbedding",
     "Spectrum",

@@ -1,19 +1,123 @@
-"""How many clusters a graph has."""
+"""How many clusters a graph has, read off the merge tree and the eigenvalues.
+
+The coefficients were fitted on public shape sets and generated data, and checked on other draws.
+"""
 
 from typing import NamedTuple
 
+import numpy as np
+import scipy.sparse as sp
+
+from m3._core.checks import Array
+from m3.spectral._merging import cut_into_pieces
+from m3.spectral._moves import Nodes
+
+# A count scores by how much more the next split would leak, plus these multiples of the logarithms of
+# the next eigenvalue, the smallest cluster's size and the mean leakage.
+_PER_EIGENVALUE, _PER_SIZE, _PER_LEAKAGE = 0.7, 0.75, -0.45
+# Some count must show an eigengap, plus these multiples of the logarithms of itself and the mean
+# leakage, above the threshold; otherwise there is one cluster.
+_GAP_PER_COUNT, _GAP_PER_LEAKAGE, _GAP_THRESHOLD = 0.3, -0.24, 2.7
+# Ratios level off at 1/_SATURATION, so that a clean split does not hide a finer one that is also clear.
+_SATURATION, _ROUNDING, _SLIGHT_LEAKAGE = 0.1, 1e-7, 1e-3
+_ROWS_PER_VECTOR, _FEWEST_VECTORS = 5, 6
+# Where even the finest level leaks less than this many times its eigenvalue, there may be more clusters.
+_STILL_CLEAR, _ROWS_PER_HIDDEN_CLUSTER = 1.2, 20
+# Above this second eigenvalue, an unweighted graph has no geometry and is judged as a network.
+_EXPANDER = 0.05
+_BULK_MARGIN = 1.03
+
 
 class Candidate(NamedTuple):
+    """A number of clusters, and its score: higher is better, and only differences mean anything."""
+
     n_clusters: int
     score: float
 
 
-def rank_counts(nodes, spectrum, least_size, rng):
-    import numpy as np
+class Ranking(NamedTuple):
+    candidates: list[Candidate]
+    wants_more_vectors: bool = False
 
-    v = spectrum.values
-    ks = range(2, len(v))
-    return sorted(
-        [Candidate(1, 0.0)] + [Candidate(k, float((v[k] - v[k - 1]) / (v[k] + 0.01))) for k in ks],
-        key=lambda c: -c.score,
+
+class _Level(NamedTuple):
+    sizes: Array
+    leakages: Array
+    volumes: Array
+
+
+def rank_counts(
+    nodes: Nodes,
+    values: Array,
+    vectors: Array,
+    least_size: int,
+    regularization: float,
+    rng: np.random.Generator,
+) -> Ranking:
+    """The counts that these eigenpairs can show, best first."""
+    n_nodes = len(vectors)
+    n_vectors = min(len(values), max(_FEWEST_VECTORS, n_nodes // _ROWS_PER_VECTOR))
+    n_pieces = max(n_vectors, min(3 * n_vectors // 2, n_nodes // 4))
+    pieces = cut_into_pieces(nodes, vectors[:, :n_vectors], n_pieces, "auto", rng)
+    tree = pieces.tree(0.0, least_size)[::-1][:n_vectors]
+    levels = [_Level(*pieces.describe(row), np.bincount(row, pieces.volumes)[np.unique(row)]) for row in tree]
+    counts = [k for k in range(2, min(len(levels) + 1, n_vectors)) if levels[k - 1].sizes.min() >= least_size]
+    if not counts:
+        return Ranking([Candidate(1, 0.0)])
+    is_clear = max(_gap_evidence(levels[k - 1], values) for k in counts) > _GAP_THRESHOLD
+    if regularization or (not is_clear and values[1] > _EXPANDER and np.ptp(nodes.values) == 0):
+        scores = [_modularity(levels[k - 1]) for k in counts]
+        is_clear = 1 - values[1] > _BULK_MARGIN * _bulk_edge(nodes, regularization)
+    else:
+        scores = [
+            _score(levels[k - 1], levels[k].leakages.max() if k < len(levels) else 1, values[k])
+            for k in counts
+        ]
+    ranked = sorted(map(Candidate, counts, map(float, scores)), key=lambda candidate: -candidate.score)
+    ranked = (
+        [*ranked, Candidate(1, ranked[-1].score - 1)]
+        if is_clear
+        else [Candidate(1, ranked[0].score + 1), *ranked]
     )
+    may_hide_more = levels[-1].leakages.mean() <= _STILL_CLEAR * values[n_vectors - 1] + _ROUNDING
+    at_the_limit = ranked[0].n_clusters >= n_vectors - 2
+    return Ranking(
+        ranked, (may_hide_more or at_the_limit) and n_nodes > _ROWS_PER_HIDDEN_CLUSTER * len(values)
+    )
+
+
+def _log_ratio(larger: float, smaller: float) -> float:
+    larger = max(larger, _ROUNDING**2)
+    return np.log(larger / (smaller + _SATURATION * larger + _ROUNDING))
+
+
+def _score(level: _Level, next_leakage: float, next_value: float) -> float:
+    return (
+        _log_ratio(next_leakage, level.leakages.max())
+        + _PER_EIGENVALUE * np.log(max(next_value, _ROUNDING**2))
+        + _PER_SIZE * np.log(level.sizes.min())
+        + _PER_LEAKAGE * np.log(level.leakages.mean() + _SLIGHT_LEAKAGE)
+    )
+
+
+def _gap_evidence(level: _Level, values: Array) -> float:
+    count = len(level.sizes)
+    gap = _log_ratio(values[count], values[count - 1]) if level.leakages.any() else -np.log(_SATURATION)
+    return (
+        gap
+        + _GAP_PER_COUNT * np.log(count)
+        + _GAP_PER_LEAKAGE * np.log(level.leakages.mean() + _SLIGHT_LEAKAGE)
+    )
+
+
+def _modularity(level: _Level) -> float:
+    shares = level.volumes / level.volumes.sum()
+    return shares @ (1 - level.leakages - shares)
+
+
+def _bulk_edge(nodes: Nodes, regularization: float) -> float:
+    """How far the eigenvalues of the normalised weights would reach in a random graph of these degrees."""
+    inverse = 1 / np.maximum(nodes.volumes + regularization * nodes.volumes.mean(), np.finfo(float).tiny)
+    squares = sp.csr_array((nodes.values**2, nodes.columns, nodes.starts), shape=nodes.weights.shape)
+    variances = inverse * (squares @ inverse)
+    return 2 * np.sqrt(variances @ variances / variances.sum())

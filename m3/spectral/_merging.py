@@ -28,8 +28,11 @@ _ROWS_PER_PIECE, _LEAST_SAMPLE = 60, 1500
 _PADDINGS = (0.0, 0.5)
 # A partition's flaw is the logarithm of its leakage plus this much of its unevenness.
 _EVENNESS = 3.0
+# Where every partition leaks over this many times the next eigenvalue, the gaps are chance ones, and
+# evenness counts up to so many times more.
+_MURKY, _MOST_EVENNESS = 2.0, 8.0
 # A merged partition must beat plain k-means by this much, as its borders are rougher.
-_MERGE_MARGIN = 0.1
+_MERGE_MARGIN = 0.25
 _SWEEPS = 5
 _NO_LEAKAGE = 1e-6
 
@@ -124,13 +127,14 @@ def cut_into_pieces(
     return Pieces.of(nodes, descend(nodes, nearest_center(rows, centers)[0], CUTS["min"], n_sweeps=_SWEEPS))
 
 
-def _flaw(sizes: Array, leakages: Array) -> float:
+def _flaw(sizes: Array, leakages: Array, evenness: float) -> float:
     unevenness = -np.log(sizes / sizes.mean()).mean()
-    return 2 * np.log(np.sqrt(leakages).sum() + _NO_LEAKAGE) + _EVENNESS * unevenness
+    return 2 * np.log(np.sqrt(leakages).sum() + _NO_LEAKAGE) + evenness * unevenness
 
 
 def merged_labels(
     nodes: Nodes,
+    values: Array,
     vectors: Array,
     n_clusters: int,
     cut: Cut,
@@ -147,14 +151,19 @@ def merged_labels(
         lambda plan: cut_into_pieces(nodes, vectors[:, : plan[0]], plan[1], n_init, plan[2]), plans
     )
 
-    def judge(option: tuple[Pieces, Array]) -> tuple[float, ...]:
-        sizes, leakages = option[0].describe(option[1])
-        margin = _MERGE_MARGIN if len(option[1]) > n_clusters else 0
-        return -len(sizes), -min(sizes.min(), least_size), _flaw(sizes, leakages) + margin
-
     options = [
         (pieces, pieces.tree(pad, least_size, n_clusters)[-1]) for pieces in cuttings for pad in _PADDINGS
     ]
-    pieces, clusters = min(options, key=judge)
+    descriptions = [pieces.describe(clusters) for pieces, clusters in options]
+    least_leakage = min(leakages.max() for _, leakages in descriptions)
+    murkiness = least_leakage / max(values[min(n_clusters, len(values) - 1)], np.finfo(float).eps)
+    evenness = _EVENNESS * np.clip(murkiness / _MURKY, 1, _MOST_EVENNESS)
+
+    def judge(option: int) -> tuple[float, ...]:
+        sizes, leakages = descriptions[option]
+        margin = _MERGE_MARGIN if len(options[option][1]) > n_clusters else 0
+        return -len(sizes), -min(sizes.min(), least_size), _flaw(sizes, leakages, evenness) + margin
+
+    pieces, clusters = options[min(range(len(options)), key=judge)]
     labels = np.unique(clusters, return_inverse=True)[1][pieces.labels]
     return descend(nodes, labels, cut, least_size, _SWEEPS)

@@ -22,7 +22,8 @@ from m3.spectral._textbook import TEXTBOOK
 _LEAST_CLUSTER = 5
 # Labels stop changing at the loose tolerance; small graphs can afford eigenvalues good to six digits.
 _LOOSE_TOL, _FINE_TOL, _SMALL_GRAPH = 0.03, 1e-3, 500
-_AUTO_VECTORS = 44
+# The count is first sought among this many eigenvectors, then twice as many while there may be more.
+_AUTO_VECTORS, _MOST_AUTO_VECTORS = 44, 176
 
 
 class Plan(NamedTuple):
@@ -68,24 +69,11 @@ def partition(
     is_major = parts.labels < n_major
     nodes = Nodes.of(graph.weights if is_major.all() else subgraph(graph.weights, np.flatnonzero(is_major)))
 
-    n_vectors = min(_vectors_wanted(plan, n_major), len(nodes.sizes))
-    if (
-        earlier is not None
-        and len(earlier.values) >= n_vectors
-        and np.array_equal(earlier.is_major, is_major)
-    ):
-        values, vectors = earlier.values, earlier.vectors
-    else:
-        with stage("eigenvectors"):
-            values, vectors, _ = _spectrum(nodes.weights, n_vectors, plan, rng)
+    known = earlier if earlier is not None and np.array_equal(earlier.is_major, is_major) else None
+    values, vectors, candidates = _solve_and_count(nodes, n_major, plan, known, rng)
+    n_clusters = plan.n_clusters or candidates[0].n_clusters
 
     with stage("labels"):
-        candidates = (
-            []
-            if plan.n_clusters
-            else rank_counts(nodes, Spectrum(values, vectors, None), plan.least_size, rng)
-        )
-        n_clusters = plan.n_clusters or candidates[0].n_clusters
         labels = np.full(len(is_major), -1, np.int32)
         if n_major > n_clusters > 1 and not (plan.merges and graph.linker):
             remarks.append(
@@ -95,7 +83,7 @@ def partition(
         if plan.merges and n_major >= n_clusters:
             labels[is_major] = _pool(graph, parts, n_major, n_clusters)[parts.labels[is_major]]
         else:
-            labels[is_major] = _assign(nodes, vectors, n_clusters, graph.copies[is_major], plan, rng)
+            labels[is_major] = _assign(nodes, values, vectors, n_clusters, graph.copies[is_major], plan, rng)
         _settle_outliers(graph, labels, is_major, remarks)
     labels = _by_size(labels, graph.copies)
     if labels.max() + 1 < n_clusters:
@@ -129,9 +117,30 @@ def _feasible(plan: Plan, graph: RowGraph, remarks: list[str]) -> Plan:
     return plan._replace(n_clusters=n_clusters, least_size=least_size, regularization=regularization)
 
 
+def _solve_and_count(
+    nodes: Nodes, n_major: int, plan: Plan, known: Partition | None, rng: np.random.Generator
+) -> tuple[Array, Array, list[Candidate]]:
+    """Enough eigenvalues and vectors for the plan; and the ranked counts, if it leaves the count open."""
+    values, vectors = (known.values, known.vectors) if known else (np.empty(0), np.empty(0))
+    wanted = _vectors_wanted(plan, n_major)
+    while True:
+        if len(values) < min(wanted, len(nodes.sizes)):
+            with stage("eigenvectors"):
+                values, vectors, _ = _spectrum(nodes.weights, min(wanted, len(nodes.sizes)), plan, rng)
+        if plan.n_clusters:
+            return values, vectors, []
+        if n_major >= len(values):
+            return values, vectors, [Candidate(n_major, 0.0)]
+        with stage("number of clusters"):
+            ranking = rank_counts(nodes, values, vectors, plan.least_size or 1, plan.regularization or 0, rng)
+        wanted = 2 * len(values)
+        if not ranking.wants_more_vectors or plan.n_vectors or wanted > _MOST_AUTO_VECTORS:
+            return values, vectors, ranking.candidates
+
+
 def _vectors_wanted(plan: Plan, n_major: int) -> int:
     if plan.n_clusters is None:
-        return plan.n_vectors or _AUTO_VECTORS
+        return plan.n_vectors or min(max(_AUTO_VECTORS, 2 * n_major), _MOST_AUTO_VECTORS)
     spares = plan.merges and n_major < plan.n_clusters
     return plan.n_vectors or (vectors_needed(plan.n_clusters) if spares else plan.n_clusters)
 
@@ -151,12 +160,20 @@ def _pool(graph: RowGraph, parts: Components, n_major: int, n_clusters: int) -> 
 
 
 def _assign(
-    nodes: Nodes, vectors: Array, n_clusters: int, copies: Array, plan: Plan, rng: np.random.Generator
+    nodes: Nodes,
+    values: Array,
+    vectors: Array,
+    n_clusters: int,
+    copies: Array,
+    plan: Plan,
+    rng: np.random.Generator,
 ) -> Array:
     if n_clusters in (1, len(vectors)):
         return np.arange(len(vectors)) % n_clusters
     if plan.merges:
-        return merged_labels(nodes, vectors, n_clusters, plan.cut, plan.least_size or 1, plan.n_init, rng)
+        return merged_labels(
+            nodes, values, vectors, n_clusters, plan.cut, plan.least_size or 1, plan.n_init, rng
+        )
     return TEXTBOOK[plan.assign_labels](
         vectors[:, : plan.n_vectors or n_clusters], n_clusters, copies, plan.n_init, rng
     )
