@@ -24,6 +24,10 @@ KERNELS = {
 
 # exp(−20) vanishes beside 1 in float32. Smaller values would only breed slow subnormal numbers.
 _LOWEST_EXPONENT = np.float32(-20)
+# The reciprocal of a width below this would overflow.
+_LEAST_GAP = 1e-24
+# A panel of this many columns stays in the cache from its gaps to its kernel values.
+_PANEL_COLUMNS = 128
 
 
 def gaps(rows: Rows, others: Rows, kernel: str) -> Array:
@@ -43,13 +47,24 @@ def gaps(rows: Rows, others: Rows, kernel: str) -> Array:
 def typical_gap(table: Array) -> float:
     """The median gap between different rows, from a square table of gaps; 1 if all are alike."""
     some = table[:: max(1, len(table) // 16)]
-    positive = some[some > 0]
-    return float(np.median(positive)) if positive.size else 1.0
+    positive = np.sort(some[some > _LEAST_GAP])
+    return float(positive[len(positive) // 2]) if positive.size else 1.0
 
 
-def similarities(table: Array, width: float, out: Array | None = None) -> Array:
+def similarities(table: Array, width: float) -> Array:
     """The kernel's values, from a table of gaps."""
     with np.errstate(over="ignore"):
-        exponents = np.multiply(table, np.float32(-1 / width), out=out)
-    np.maximum(exponents, _LOWEST_EXPONENT, out=exponents)
+        exponents = table * np.float32(-1 / width)
+    if exponents.min() < _LOWEST_EXPONENT:
+        np.maximum(exponents, _LOWEST_EXPONENT, out=exponents)
     return np.exp(exponents, out=exponents)
+
+
+def upper_similarities(features: Rows, kernel: str, width: float) -> Array:
+    """The kernel between all pairs of rows. Only the upper triangle is filled in, for half the work."""
+    size = features.shape[0]
+    matrix = np.empty((size, size), np.float32)
+    for start in range(0, size, _PANEL_COLUMNS):
+        stop = start + _PANEL_COLUMNS
+        matrix[:stop, start:stop] = similarities(gaps(features[:stop], features[start:stop], kernel), width)
+    return matrix

@@ -16,9 +16,9 @@ from m3.extension._weighting import leading_axes, project
 from m3.graph import Neighbors, build_index
 
 #: Up to here, one factorisation of all the rows is cheap.
-SINGLE_PATCH_ROWS = 5000
-# Past that, patches shrink so that the work stays about level, down to this size.
-_SMALLEST_PATCH = 1000
+SINGLE_PATCH_ROWS = 3000
+# Patches of this size cost about as much a row as that factorisation.
+_PATCH_ROWS = 1400
 # A patch has this many times the rows of a mean cell.
 _OVERLAP = 4
 # A row can join the patches of this many nearest cells.
@@ -79,12 +79,11 @@ def cover(features: Rows, rng: np.random.Generator) -> Patches:
     n_rows = features.shape[0]
     if n_rows <= SINGLE_PATCH_ROWS:
         return Patches(None, np.empty((1, 0)), np.array([0, n_rows]), np.arange(n_rows), np.array([n_rows]))
-    size = max(_SMALLEST_PATCH, int(SINGLE_PATCH_ROWS * np.sqrt(SINGLE_PATCH_ROWS / n_rows)))
     is_narrow = features.shape[1] <= _ROUTING_AXES and not sp.issparse(features)
     projection = None if is_narrow else leading_axes(features, _ROUTING_AXES)
     points = _routing_points(features, projection)
-    centers = _cell_centers(points, -(-_OVERLAP * n_rows // size), rng)
-    members, n_own = _gather(points, centers, size)
+    centers = _cell_centers(points, -(-_OVERLAP * n_rows // _PATCH_ROWS), rng)
+    members, n_own = _gather(points, centers)
     starts = np.cumsum([0, *map(len, members)])
     return Patches(projection, centers, starts, np.concatenate(members), n_own)
 
@@ -111,7 +110,7 @@ def _cell_centers(points: Array, count: int, rng: np.random.Generator) -> Array:
     return np.ascontiguousarray(found.centers[sizes >= sizes.mean() / 8], np.float32)
 
 
-def _gather(points: Array, centers: Array, size: int) -> tuple[list[Array], Array]:
+def _gather(points: Array, centers: Array) -> tuple[list[Array], Array]:
     """For each cell, its own rows and those that miss it most narrowly, farthest first."""
     reached = min(_REACHED_CELLS, len(centers))
     cells, distances = build_index(centers, reached, algorithm="exact").query(points, reached)
@@ -127,7 +126,7 @@ def _gather(points: Array, centers: Array, size: int) -> tuple[list[Array], Arra
         span = slice(*by_cell.indptr[cell : cell + 2])
         margin = by_cell.data[span]
         n_own = min(np.count_nonzero(margin < 0), SINGLE_PATCH_ROWS)
-        kept = np.argsort(margin)[: np.clip(n_own + size // 2, size, SINGLE_PATCH_ROWS)]
+        kept = np.argsort(margin)[: np.clip(n_own + _PATCH_ROWS // 2, _PATCH_ROWS, SINGLE_PATCH_ROWS)]
         return by_cell.indices[span][kept[::-1]].astype(np.int32), n_own
 
     members, n_own = zip(*run_each(choose_rows, range(len(centers))), strict=True)

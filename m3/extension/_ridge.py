@@ -1,12 +1,12 @@
 """The system ``(K + λ/w) α = targets`` of one neighbourhood, and its leave-one-out solutions."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from m3._core.checks import Array
 from m3.extension._cholesky import factorize, inverse_diagonal, solve
-from m3.extension._kernels import similarities
 
 # A row this lightly weighted has no say, and the reciprocal of a smaller weight could overflow.
 _LIGHTEST = 1e-12
@@ -21,15 +21,18 @@ class Solution(NamedTuple):
     left_out: Array
 
 
-def ridge_factor(table: Array, width: float, ridge: float, weights: Array) -> Array:
-    """The Cholesky factor of ``K + λ/w``, from a table of gaps. λ grows until float32 can resolve it."""
+def ridge_factor(kernel_matrix: Callable[[], Array], ridge: float, weights: Array) -> Array:
+    """The Cholesky factor of ``K + λ/w``, in place of a new K. λ grows until float32 can resolve it."""
     diagonal = np.maximum(ridge / np.maximum(weights, _LIGHTEST), _LEAST_RIDGE)
-    while True:
-        matrix = similarities(table, width)
-        matrix.flat[:: len(matrix) + 1] = 1 + diagonal
+    while diagonal.min() < np.inf:
+        matrix = kernel_matrix()
+        np.fill_diagonal(matrix, 1 + diagonal)
         if factorize(matrix):
             return matrix
         diagonal = np.maximum(diagonal, 10 * diagonal.min())
+    raise FloatingPointError(
+        "The kernel's values are not finite; the columns span too many orders of magnitude."
+    )
 
 
 def solve_ridge(factor: Array, targets: Array, n_left_out: int) -> Solution:

@@ -1,11 +1,13 @@
 """The search for a kernel's width and ridge, by the loss of left-out class indicators."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from m3._core.checks import Array
+from m3.extension._kernels import similarities
 from m3.extension._ridge import ridge_factor, solve_ridge
 
 # One step doubles the width, or multiplies the ridge by this.
@@ -18,6 +20,7 @@ _WIDEST, _NARROWEST = 16.0, 1e-7
 # Past this product of width and ridge, γ is so flat that a row's image, the mean of all the
 # others, would give away its own class.
 _FLATTEST = 4.0
+_NEAR_ROWS, _NARROW_RIDGE = 9, 0.1
 # A step has to cut the loss by this share.
 _LEAST_GAIN = 0.003
 
@@ -35,10 +38,6 @@ class Trial(NamedTuple):
     rows: Array
     gaps: Array
     n_scored: int
-
-    @property
-    def scored(self) -> Array:
-        return self.rows[len(self.rows) - self.n_scored :]
 
 
 class Task(NamedTuple):
@@ -65,19 +64,19 @@ def left_out(trials: list[Trial], smoothing: Smoothing, targets: Array, mean: Ar
     """The centred leave-one-out images of the trials' scored rows, in the trials' order."""
     images = []
     for rows, table, n_scored in trials:
-        factor = ridge_factor(table, *smoothing, weights[rows])
+        factor = ridge_factor(partial(similarities, table, smoothing.width), smoothing.ridge, weights[rows])
         images.append(solve_ridge(factor, targets[rows] - mean, n_scored).left_out)
     return np.vstack(images)
 
 
 def search_smoothing(
-    trials: list[Trial], task: Task, starts: list[Smoothing], width: float | None, ridge: float | None
+    trials: list[Trial], task: Task, usual: Smoothing, width: float | None, ridge: float | None
 ) -> tuple[Smoothing, Array]:
-    """The best smoothing downhill from the best start, and its `left_out` class indicators.
+    """The best smoothing downhill from the `usual` one, and its `left_out` class indicators.
 
     A `width` or `ridge` that is given stays as it is.
     """
-    scored = np.concatenate([trial.scored for trial in trials])
+    scored = np.concatenate([rows[-n_scored:] for rows, _, n_scored in trials])
     tried: dict[tuple[int, ...], tuple[float, Array]] = {}
 
     def attempt(smoothing: Smoothing) -> tuple[float, Array]:
@@ -87,10 +86,18 @@ def search_smoothing(
             tried[key] = task.loss(scored, guesses), guesses
         return tried[key]
 
+    starts = [usual, *_narrow_start(trials[-1], usual)]
     start = min((Smoothing(width or s.width, ridge or s.ridge) for s in starts), key=lambda s: attempt(s)[0])
     moves = [move for move in _MOVES if not (width and move[0]) and not (ridge and move[1])]
     best = _descend(lambda smoothing: attempt(smoothing)[0], start, moves)
     return best, attempt(best)[1]
+
+
+def _narrow_start(trial: Trial, usual: Smoothing) -> list[Smoothing]:
+    """Fine structure is invisible to a wide kernel, so the search may start at the scale of near rows."""
+    some = np.sort(trial.gaps[-32:])
+    width = 2 * float(np.median(some[:, :_NEAR_ROWS][:, -1]))
+    return [Smoothing(width, _NARROW_RIDGE)] if _NARROWEST < width < usual.width / 4 else []
 
 
 def _descend(loss: Callable[[Smoothing], float], at: Smoothing, moves: list[tuple[int, int]]) -> Smoothing:

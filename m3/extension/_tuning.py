@@ -1,175 +1,185 @@
-"""Self-tuning: try a few recipes on a sample of the rows, and keep those that blend best."""
+"""Self-tuning: try a few recipes on a sample of the rows, and pick those that blend best."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
-from m3._core.checks import Array, Rows, check_number, choose
+from m3._core.checks import Array, Rows
 from m3._core.threads import run_each
 from m3.extension._kernels import KERNELS, gaps, typical_gap
+from m3.extension._patches import SINGLE_PATCH_ROWS
+from m3.extension._recipes import Choices, Recipe
+from m3.extension._sampling import class_sample
 from m3.extension._scaling import SCALINGS, Scaling
-from m3.extension._search import Smoothing, Task, Trial, search_smoothing
-from m3.extension._view import MOST_FEATURES, View
+from m3.extension._search import Smoothing, Task, Trial, left_out, search_smoothing
+from m3.extension._view import View
 from m3.extension._weighting import WEIGHTINGS, project
 
-#: Recipes are compared on at most this many rows.
-SAMPLE_ROWS = 800
-# A weighting that has seen a row's label flatters that row, so it is learnt in folds.
+# Recipes are compared on at most this many rows.
+_SAMPLE_ROWS = 800
+# Scalings and principal axes are read off this many.
+_SCALING_ROWS = 4096
+# A weighting that has seen a row's label flatters that row, so it is tried in folds.
 _FOLDS = 3
 _STARTS = {"rbf": Smoothing(1, 0.1), "exponential": Smoothing(2, 0.1), "laplacian": Smoothing(1, 0.1)}
-# Fine structure is invisible to a wide kernel, so the search may also start at the gap to this neighbour.
-_NEAR_RANK = 8
-
-
-class Recipe(NamedTuple):
-    scaling: str
-    weighting: str
-    kernel: str
-
-
-_TABLE_RECIPES = [
-    Recipe("standard", "directions", "rbf"),
-    Recipe("standard", "whitened", "exponential"),
-    Recipe("standard", "columns", "exponential"),
-    Recipe("rank", "columns", "laplacian"),
-    Recipe("standard", "none", "rbf"),
-    Recipe("rank", "none", "laplacian"),
-    Recipe("none", "none", "rbf"),
-]
-# For many rows of many columns, such as images. The features will be rotated, which rules out Manhattan gaps.
-_WIDE_RECIPES = [
-    Recipe("standard", "columns", "exponential"),
-    Recipe("none", "principal", "rbf"),
-    Recipe("root", "principal", "rbf"),
-    Recipe("root", "none", "rbf"),
-    Recipe("none", "none", "rbf"),
-    Recipe("standard", "none", "rbf"),
-]
-_SPARSE_RECIPES = [
-    Recipe("none", "none", "rbf"),
-    Recipe("root", "none", "rbf"),
-    Recipe("none", "none", "exponential"),
-]
-_SPARSE_OPTIONS = {
-    "scaling": ["none", "standard", "root"],
-    "weighting": ["none", "principal"],
-    "kernel": ["rbf", "exponential"],
-}
+# All the rows lie closer together than a sample's, so the best recipes are tried again on *probes*:
+# balls of near rows, whose inner half is scored.
+_PROBE_ROWS, _ROWS_A_PROBE, _PROBE_RANGE = 600, 8000, (3, 6)
+# With fewer rows, probes changed nothing.
+_LEAST_PROBED_ROWS = 8 * _SAMPLE_ROWS
+# The best recipe of each weighting is probed if its loss is within this factor of the lowest.
+_CONTENDING = 1.2
 
 
 @dataclass
-class Choices:
-    """What the user has fixed. The rest is "auto" or None, and gets tuned."""
+class Study:
+    """The rows and their task, the user's choices, and the samples that tuning looks at."""
 
-    scaling: str = "auto"
-    weighting: str = "auto"
-    kernel: str = "auto"
-    width: float | None = None
-    ridge: float | None = None
+    rows: Rows
+    task: Task
+    choices: Choices
+    sample: Array
+    scaling_rows: Rows
 
-    def __post_init__(self) -> None:
-        for name, table in zip(Recipe._fields, (SCALINGS, WEIGHTINGS, KERNELS), strict=True):
-            choose(name, getattr(self, name), dict.fromkeys(["auto", *table]))
-        for name in Smoothing._fields:
-            if getattr(self, name) is not None:
-                check_number(name, getattr(self, name), 1e-12, 1e12)
+    @classmethod
+    def draw(cls, rows: Rows, task: Task, choices: Choices, rng: np.random.Generator) -> "Study":
+        sample = class_sample(task.memberships.argmax(axis=1), _SAMPLE_ROWS, rng)
+        if rows.shape[0] <= _SCALING_ROWS or sp.issparse(rows):
+            return cls(rows, task, choices, sample, rows)
+        others = rng.choice(len(rows), _SCALING_ROWS, replace=False)
+        return cls(rows, task, choices, sample, rows[np.union1d(sample, others)])
 
-    def recipes(self, rows: Rows) -> list[Recipe]:
-        fixed = {name: getattr(self, name) for name in Recipe._fields if getattr(self, name) != "auto"}
-        if sp.issparse(rows):
-            _refuse_dense_options(fixed)
-            usual = _SPARSE_RECIPES
-        elif rows.shape[1] <= MOST_FEATURES:
-            usual = _TABLE_RECIPES
-        else:
-            usual = _WIDE_RECIPES if rows.shape[0] > SAMPLE_ROWS else _TABLE_RECIPES + _WIDE_RECIPES
-        return list(dict.fromkeys(recipe._replace(**fixed) for recipe in usual))
+    @property
+    def targets(self) -> Array:
+        return self.task.memberships[self.sample] - self.task.mean
+
+    def search(self, trials: list[Trial], usual: Smoothing) -> tuple[Smoothing, Array]:
+        return search_smoothing(trials, self.task, usual, self.choices.width, self.choices.ridge)
 
 
-def _refuse_dense_options(fixed: dict[str, str]) -> None:
-    for name, value in fixed.items():
-        if value not in _SPARSE_OPTIONS[name]:
-            raise ValueError(
-                f"{name}={value!r} needs dense rows, and this sparse input is too large to make dense. "
-                f"Choose one of: {', '.join(map(repr, _SPARSE_OPTIONS[name]))}."
-            )
-
-
-@dataclass
+@dataclass(eq=False)
 class Candidate:
-    """A recipe after its trials. `guesses` are the sample's left-out class indicators, centred."""
+    """A recipe, its `trials` on the sample, the best smoothing there, and the left-out `guesses`."""
 
+    study: Study
     recipe: Recipe
     scaling: Scaling
     trials: list[Trial]
-    smoothing: Smoothing
+    sample_smoothing: Smoothing
     guesses: Array
+    probed_smoothing: Smoothing | None = None
 
-    def view(self, sample_rows: Rows, targets: Array) -> View:
+    @cached_property
+    def view(self) -> View:
         """The recipe's view, learnt from the whole sample."""
-        learn = WEIGHTINGS[self.recipe.weighting].learn
-        return View(self.scaling, learn(self.scaling.apply(sample_rows), targets))
+        study = self.study
+        scaled = self.scaling.apply(study.rows[study.sample])
+        view = View(self.scaling, WEIGHTINGS[self.recipe.weighting].learn(scaled, study.targets))
+        is_costly = study.rows.shape[0] > SINGLE_PATCH_ROWS and not KERNELS[self.recipe.kernel].manhattan
+        return view.compressed(study.scaling_rows) if is_costly else view
+
+    @cached_property
+    def features(self) -> Rows:
+        return self.view.features(self.study.rows)
+
+    @cached_property
+    def sample_gaps(self) -> Array:
+        return self._gaps(self.study.sample)
+
+    @cached_property
+    def unit(self) -> float:
+        return typical_gap(self.sample_gaps)
+
+    def probe(self, probes: list[Array]) -> None:
+        """Tune again, on the sample and the probes together: a few balls alone can mislead."""
+        trials = [Trial(rows, self._gaps(rows) / self.unit, _PROBE_ROWS // 2) for rows in probes]
+        self.probed_smoothing, self.guesses = self.study.search(self.trials + trials, self.sample_smoothing)
+
+    def flattery(self, targets: Array) -> Array | float:
+        """What the sample's left-out images gain from a weighting that has seen their labels."""
+        if not WEIGHTINGS[self.recipe.weighting].reads_labels:
+            return 0.0
+        seen = Trial(self.study.sample, self.sample_gaps / self.unit, len(self.study.sample))
+        flattered, honest = (
+            left_out(trials, self.sample_smoothing, targets, np.zeros(1), self.study.task.weights)
+            for trials in ([seen], self.trials)
+        )
+        return flattered - honest
+
+    def _gaps(self, numbers: Array) -> Array:
+        features = self.view.features(self.study.rows[numbers])
+        return gaps(features, features, self.recipe.kernel)
 
 
-def scored_order(n_rows: int) -> list[Array]:
-    """The folds of a shuffled sample, as consecutive positions."""
-    return np.array_split(np.arange(n_rows), min(_FOLDS, n_rows))
+def tune(study: Study, n_picks: int, rng: np.random.Generator) -> list[Candidate]:
+    """The candidates whose plain mean is the blend; one may be picked several times."""
+    candidates, scored = _try_recipes(study), study.sample
+    if study.rows.shape[0] >= _LEAST_PROBED_ROWS:
+        candidates = _shortlist(candidates, study, n_picks)
+        probes = _probes(candidates[0], rng)
+        run_each(lambda candidate: candidate.probe(probes), candidates)
+        scored = np.concatenate([scored, *(rows[-(_PROBE_ROWS // 2) :] for rows in probes)])
+    return _blend(candidates, scored, study.task, n_picks)
 
 
-def make_trial(rows: Array, features: Rows, kernel: str, n_scored: int) -> Trial:
-    table = gaps(features, features, kernel)
-    table /= typical_gap(table)
-    return Trial(rows, table, n_scored)
-
-
-def narrow_start(trial: Trial, kernel: str) -> list[Smoothing]:
-    """A start at the scale of near neighbours, if that is far below the usual start."""
-    some = trial.gaps[-32:]
-    rank = min(_NEAR_RANK, some.shape[1] - 1)
-    width = 2 * float(np.median(np.partition(some, rank)[:, rank]))
-    return [Smoothing(width, _STARTS[kernel].ridge)] if 0 < width < _STARTS[kernel].width / 4 else []
-
-
-def _trials(recipe: Recipe, scaled: Rows, sample: Array, targets: Array) -> list[Trial]:
-    """Trials that between them score the sample's rows once each, in order."""
-    learn, reads_labels = WEIGHTINGS[recipe.weighting]
-    if not reads_labels:
-        return [make_trial(sample, project(scaled, learn(scaled, targets)), recipe.kernel, len(sample))]
-    trials = []
-    for fold in scored_order(len(sample)):
-        rest = np.delete(np.arange(len(sample)), fold)
-        order = np.concatenate([rest, fold])
-        features = project(scaled[order], learn(scaled[rest], targets[rest]))
-        trials.append(make_trial(sample[order], features, recipe.kernel, len(fold)))
-    return trials
-
-
-def try_recipes(
-    rows: Rows, scaling_rows: Rows, sample: Array, task: Task, choices: Choices
-) -> list[Candidate]:
-    """Each recipe with its best smoothing on the sample."""
-    recipes = choices.recipes(rows)
+def _try_recipes(study: Study) -> list[Candidate]:
+    recipes = study.choices.recipes(study.rows)
     names = sorted({recipe.scaling for recipe in recipes})
-    scalings = dict(zip(names, run_each(lambda name: SCALINGS[name](scaling_rows), names), strict=True))
-    scaled = {name: scaling.apply(rows[sample]) for name, scaling in scalings.items()}
-    targets = task.memberships[sample] - task.mean
+    scalings = dict(zip(names, run_each(lambda name: SCALINGS[name](study.scaling_rows), names), strict=True))
 
     def attempt(recipe: Recipe) -> Candidate:
-        trials = _trials(recipe, scaled[recipe.scaling], sample, targets)
-        starts = [_STARTS[recipe.kernel], *narrow_start(trials[0], recipe.kernel)]
-        found = search_smoothing(trials, task, starts, choices.width, choices.ridge)
-        return Candidate(recipe, scalings[recipe.scaling], trials, *found)
+        scaling = scalings[recipe.scaling]
+        trials = _trials(recipe, scaling.apply(study.rows[study.sample]), study)
+        return Candidate(study, recipe, scaling, trials, *study.search(trials, _STARTS[recipe.kernel]))
 
     return run_each(attempt, recipes)
 
 
-def blend_shares(guesses: list[Array], rows: Array, task: Task, n_picks: int) -> Array:
-    """Shares of 1, from `n_picks` times adding the guesses that lower the loss of the mean most."""
-    counts, total = np.zeros(len(guesses)), np.zeros_like(guesses[0])
+def _trials(recipe: Recipe, scaled: Rows, study: Study) -> list[Trial]:
+    """Trials that between them score each row of the sample once, in order."""
+    learn, reads_labels = WEIGHTINGS[recipe.weighting]
+    places, targets, trials = np.arange(len(study.sample)), study.targets, []
+    for fold in np.array_split(places, min(_FOLDS, len(places)) if reads_labels else 1):
+        rest = np.delete(places, fold)
+        order, seen = np.concatenate([rest, fold]), rest if reads_labels else places
+        features = project(scaled[order], learn(scaled[seen], targets[seen]))
+        table = gaps(features, features, recipe.kernel)
+        trials.append(Trial(study.sample[order], table / typical_gap(table), len(fold)))
+    return trials
+
+
+def _blend(candidates: list[Candidate], scored: Array, task: Task, n_picks: int) -> list[Candidate]:
+    """Add, `n_picks` times, the candidate that most lowers the loss of the mean guess."""
+    picks, total = [], np.zeros_like(candidates[0].guesses)
     for size in range(1, n_picks + 1):
-        best = int(np.argmin([task.loss(rows, (total + more) / size) for more in guesses]))
-        counts[best] += 1
-        total = total + guesses[best]
-    return counts / n_picks
+        picks.append(
+            candidates[np.argmin([task.loss(scored, (total + one.guesses) / size) for one in candidates])]
+        )
+        total += picks[-1].guesses
+    return picks
+
+
+def _shortlist(candidates: list[Candidate], study: Study, n_picks: int) -> list[Candidate]:
+    """The sample's blend, best first, and close rivals that weigh the columns in another way."""
+    losses = np.array([study.task.loss(study.sample, one.guesses) for one in candidates])
+    kept = list(dict.fromkeys(_blend(candidates, study.sample, study.task, n_picks)))
+    for at in np.argsort(losses):
+        is_new = all(one.recipe.weighting != candidates[at].recipe.weighting for one in kept)
+        if is_new and losses[at] <= _CONTENDING * losses.min():
+            kept.append(candidates[at])
+    return kept
+
+
+def _probes(leader: Candidate, rng: np.random.Generator) -> list[Array]:
+    """Balls around hard rows of the sample, farthest first. The sample's own rows are kept from scoring."""
+    study, n_rows = leader.study, leader.study.rows.shape[0]
+    hardness = np.square(leader.guesses - study.targets).sum(axis=1) + 1e-9
+    count = np.clip(n_rows // _ROWS_A_PROBE, *_PROBE_RANGE)
+    middles = rng.choice(study.sample, count, replace=False, p=hardness / hardness.sum())
+    probes = []
+    for distances in gaps(leader.features, leader.features[middles], leader.recipe.kernel).T:
+        ball = np.argpartition(distances, _PROBE_ROWS)[:_PROBE_ROWS]
+        probes.append(ball[np.lexsort([-distances[ball], ~np.isin(ball, study.sample)])])
+    return probes

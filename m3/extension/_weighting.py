@@ -25,7 +25,7 @@ _WHITENING_FLOOR = 0.05
 # Among more columns than this, directions are sought in the span of the leading principal axes.
 _MOST_DIRECTIONS = 128
 # Few enough axes to drop the noise of images and spectra.
-_PRINCIPAL_AXES = 48
+PRINCIPAL_AXES = 48
 
 
 def project(scaled: Rows, projection: Array | None) -> Rows:
@@ -45,7 +45,8 @@ def _gradients(points: Array, targets: Array) -> Array:
         targets = targets @ np.random.default_rng(0).standard_normal((targets.shape[1], _GRADIENT_TARGETS))
     table = gaps(points, points, "exponential")
     width = _PILOT_WIDTH * typical_gap(table)
-    coefficients = solve(ridge_factor(table, width, _PILOT_RIDGE, np.ones(len(points))), targets)
+    factor = ridge_factor(lambda: similarities(table, width), _PILOT_RIDGE, np.ones(len(points)))
+    coefficients = solve(factor, targets)
     table, at = table[:_GRADIENT_ROWS], points[:_GRADIENT_ROWS]
     pulls = similarities(table, width) / np.where(table > 0, table, np.inf)
     parts = [(pulls * column) @ points - (pulls @ column)[:, None] * at for column in coefficients.T]
@@ -95,7 +96,7 @@ class Weighting(NamedTuple):
 
 WEIGHTINGS = {
     "none": Weighting(lambda scaled, targets: None, False),
-    "principal": Weighting(lambda scaled, targets: leading_axes(scaled, _PRINCIPAL_AXES), False),
+    "principal": Weighting(lambda scaled, targets: leading_axes(scaled, PRINCIPAL_AXES), False),
     "columns": Weighting(_columns, True),
     "directions": Weighting(_directions, True),
     "whitened": Weighting(_whitened, True),

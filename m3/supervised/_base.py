@@ -1,30 +1,27 @@
-"""What `ManifoldMapping` and `M3Classifier` share: the map itself."""
+"""What `ManifoldMapping` and `M3Classifier` share: the parameters of the map, its fit, and its use."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from m3._core.checks import Array, check_count, check_number, choose, validate_rows
+from m3._core.checks import Array, Rows, canonical_csr, check_count, validate_rows
 from m3._core.progress import progress, stage
 from m3._core.seeds import Seed
 from m3._core.threads import threads
-from m3.extension import NystromExtension
-from m3.extension._kernel_fit import KernelFit
-from m3.extension._tuning import Choices
-from m3.graph import as_graph, build_graph, neighbor_graph
-from m3.graph._convert import is_networkx, without_loops
-from m3.graph._linkers import DEFAULT_NEIGHBORS, LINKERS
-from m3.spectral._cuts import CUTS
-from m3.supervised._embedding import SupervisedGraph
+from m3.extension._recipes import Choices
+from m3.graph._convert import as_graph, is_networkx
 from m3.supervised._examples import Examples
-from m3.supervised._labels import read_labels
-from m3.supervised._spreading import spread
+from m3.supervised._labels import Labels, read_labels
+from m3.supervised._map import MapOptions, fit_map
+from m3.supervised._spreading import Completion, complete
 
-_EMBEDDING_FOLDS = 5
+# γ of this many rows is held at a time.
+_EXPLAINED_ROWS = 2048
 
 
 class Explanation(NamedTuple):
@@ -32,6 +29,15 @@ class Explanation(NamedTuple):
 
     rows: Array
     weights: Array
+
+
+class Fitted(NamedTuple):
+    """What a fit of the map saw, and the examples' leave-one-out images."""
+
+    rows: Rows
+    labels: Labels
+    completion: Completion
+    left_out: Array
 
 
 class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -72,73 +78,98 @@ class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit_map(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, rng: np.random.Generator
-    ) -> tuple[Examples, Array]:
+    def _fit_map(self, X: Any, y: Any, sample_weight: ArrayLike | None, rng: np.random.Generator) -> Fitted:
         choices = Choices(self.scaling, self.weighting, self.kernel, self.width, self.ridge)
-        choose("cut", self.cut, CUTS)
-        choose("affinity", self.affinity, dict.fromkeys([*LINKERS, "precomputed"]))
-        choose("extension", self.extension, dict.fromkeys(["kernel", "nystrom"]))
-        check_number("supervision", self.supervision, 0, 1)
-        is_graph = self.affinity == "precomputed" or is_networkx(X)
+        affinity = "precomputed" if is_networkx(X) else self.affinity
+        options = MapOptions(
+            self.n_components, self.supervision, self.cut, affinity, self.n_neighbors, self.extension, choices
+        )
         rows = validate_rows(self, as_graph(X) if is_networkx(X) else X, reset=True, min_rows=2)
         labels = read_labels(y, rows.shape[0], sample_weight, self.class_weight, self.unlabeled)
-        self.classes_ = labels.classes
-        count = (
-            len(labels.classes)
-            if self.n_components is None
-            else check_count("n_components", self.n_components)
-        )
-        graph = linker = None
-        if is_graph:
-            graph = without_loops(as_graph(rows))
-            examples = Examples.of_nodes(graph, labels)
+        if affinity == "precomputed":
+            examples = Examples.of_nodes(as_graph(rows), labels)
         else:
             examples = Examples.gather(rows, labels, rng)
-        options = dict(n_neighbors=self.n_neighbors, random_state=rng)
-        if not examples.labeled.all():
-            if graph is None:
-                graph, linker = build_graph(examples.rows, self.affinity, **options)
-            todo = np.flatnonzero(~examples.labeled)
-            examples.tallies[todo, spread(graph, examples.tallies)[todo].argmax(axis=1)] = examples.weights[
-                todo
-            ]
-        task = examples.task()
-        fit = (
-            KernelFit(examples.rows, task, choices, rng)
-            if self.extension == "kernel" and not is_graph
-            else None
+        completion = complete(examples, options, rng)
+        found = fit_map(completion.examples, completion.graph, options, rng)
+
+        self.classes_, self.eigenvalues_, self.center_ = labels.classes, found.eigenvalues, found.center
+        self.extension_, self.settings_, self.column_weights_ = (
+            found.extension,
+            found.settings,
+            found.column_weights,
         )
-        with stage("Building the graph"):
-            if graph is None and fit and (near := fit.neighbors(DEFAULT_NEIGHBORS)):
-                graph = neighbor_graph(near)
-            if graph is None:
-                graph, linker = build_graph(examples.rows, self.affinity, **options)
-        with stage("Embedding"):
-            self.eigenvalues_, Z = SupervisedGraph(graph, self.supervision, self.cut).embed(
-                task.memberships, count, rng
-            )
-        self.center_ = np.average(Z, axis=0, weights=task.weights)
-        with stage("Leaving rows out"):
-            if fit:
-                self.extension_, images = fit.solve(Z - self.center_)
-                self.settings_, self.column_weights_ = fit.settings, fit.column_weights()
-            else:
-                self.extension_ = NystromExtension(linker, task.weights, Z - self.center_)
-                images = self.extension_.left_out(graph)
-        images += self.center_
-        images[examples.alone] = Z[examples.alone]
-        self.embedding_, self.loo_embedding_ = Z[examples.of_row], images[examples.of_row]
-        self._n_features_out = count
-        return examples, images
+        self._n_features_out = len(found.center)
+        self._of_row, self._row_weights = completion.examples.of_row, labels.weights.astype(np.float32)
+        self.embedding_, self.loo_embedding_ = found.embedding[self._of_row], found.left_out[self._of_row]
+        if (absent := self._of_row < 0).any():
+            self.embedding_[absent] = self.loo_embedding_[absent] = self._images(rows[absent])
+        return Fitted(rows, labels, completion, found.left_out)
 
     def transform(self, X: Any) -> Array:
+        """The images of new rows: ``center_ + γ @ (embedding_ − center_)``.
+
+        For a precomputed graph, `X` holds the new nodes' weights to the training nodes.
+        """
+        rows = self._new_rows(X)
+        with threads(self.n_jobs), progress(self.verbose), stage("mapping"):
+            return self._images(rows)
+
+    def local_coordinates(self, X: Any) -> sp.csr_array:
+        """γ: the weight of each training row in the image of each new row. Weights can be negative.
+
+        Returns
+        -------
+        csr_array of shape (n_rows, n_training_rows)
+        """
+        rows = self._new_rows(X)
+        with threads(self.n_jobs):
+            return self._coordinates(rows)
+
+    def explain(self, X: Any, n_rows: int = 5) -> Explanation:
+        """The `n_rows` training rows with the largest weights in each new row's γ, largest first.
+
+        Returns
+        -------
+        Explanation
+            `rows` and `weights`, each with a line for each row of `X`. Where fewer training rows have a
+            positive weight, the line ends in rows of −1 with weight 0.
+        """
+        rows = self._new_rows(X)
+        shape = rows.shape[0], min(check_count("n_rows", n_rows), len(self._of_row))
+        found = Explanation(np.full(shape, -1), np.zeros(shape))
+        with threads(self.n_jobs):
+            for start in range(0, shape[0], _EXPLAINED_ROWS):
+                for at, line in enumerate(self._coordinates(rows[start : start + _EXPLAINED_ROWS]), start):
+                    best = np.argsort(-line.data, kind="stable")[: min(shape[1], np.sum(line.data > 0))]
+                    found.rows[at, : len(best)], found.weights[at, : len(best)] = (
+                        line.indices[best],
+                        line.data[best],
+                    )
+        return found
+
+    def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
-        with threads(self.n_jobs), progress(self.verbose):
-            return self.center_ + self.extension_.images(validate_rows(self, X, reset=False))
+        if is_networkx(X):
+            raise ValueError(
+                "New nodes are given as a matrix of their weights to the fitted nodes, not as a graph."
+            )
+        return validate_rows(self, X, reset=False)
+
+    def _images(self, rows: Rows) -> Array:
+        return self.center_ + self.extension_.images(rows)
+
+    def _coordinates(self, rows: Rows) -> sp.csr_array:
+        """Copies of a row divide their example's weight in γ among them."""
+        of_examples = self.extension_.coordinates(rows)
+        used = np.flatnonzero((self._of_row >= 0) & (self._row_weights > 0))
+        examples, weights = self._of_row[used], self._row_weights[used].astype(np.float64)
+        shares = weights / np.bincount(examples, weights)[examples]
+        shape = of_examples.shape[1], len(self._of_row)
+        return canonical_csr(of_examples @ sp.csr_array((shares, (examples, used)), shape=shape))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = True
-        tags.input_tags.pairwise = self.affinity == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity == "precomputed"
         return tags

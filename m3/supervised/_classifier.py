@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
-from m3._core.checks import Array, validate_rows
+from m3._core.checks import Array, Rows
 from m3._core.progress import progress, stage
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
 from m3.supervised._base import Mapping
-from m3.supervised._head import N_FOLDS, Lessons, class_scores, default_estimator, fit_head
+from m3.supervised._head import check_estimator, class_scores, fit_head
+from m3.supervised._labels import UNLABELED
 
 
 class M3Classifier(ClassifierMixin, Mapping):
@@ -62,25 +62,42 @@ class M3Classifier(ClassifierMixin, Mapping):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the map, and fit the linear classifier on the leave-one-out images."""
-        estimator = default_estimator() if self.estimator is None else self.estimator
-        rng = as_generator(self.random_state)
+        estimator, rng = check_estimator(self.estimator), as_generator(self.random_state)
         with threads(self.n_jobs), progress(self.verbose):
-            examples, images = self._fit_map(X, y, sample_weight, rng)
-            with stage("Fitting the linear classifier"):
-                which, codes = np.nonzero(examples.tallies)
-                lessons = Lessons(images[which], codes, examples.tallies[which, codes])
-                head = fit_head(estimator, lessons, examples.folds(N_FOLDS, rng)[which], self.classes_, rng)
-        self.estimator_, self.sharpness_, self.loo_score_ = head
-        self.class_shares_ = examples.tallies.sum(axis=0) / examples.tallies.sum()
+            rows, labels, completion, left_out = self._fit_map(X, y, sample_weight, rng)
+            examples = completion.examples
+            with stage("linear classifier"):
+                self.estimator_, self.sharpness_, guesses = fit_head(
+                    estimator, left_out, examples, self.classes_, rng
+                )
+            self.class_shares_ = examples.tallies.sum(axis=0) / examples.tallies.sum()
+            self._trust = completion.trust
+            guesses = np.where(completion.held_out >= 0, completion.held_out, guesses)[examples.of_row]
+            if (absent := examples.of_row < 0).any():
+                guesses[absent] = self._log_probabilities(rows[absent]).argmax(axis=1)
+        self.loo_predictions_ = self.classes_[guesses]
+        known = labels.codes != UNLABELED
+        self.loo_score_ = float(
+            np.average((guesses == labels.codes)[known], weights=labels.sample_weights[known])
+        )
         return self
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`."""
-        check_is_fitted(self)
-        rows = validate_rows(self, X, reset=False)
-        with threads(self.n_jobs), progress(self.verbose):
-            scores = class_scores(self.estimator_, self.center_ + self.extension_.images(rows))
-        return log_softmax(self.sharpness_ * scores, axis=1)
+        rows = self._new_rows(X)
+        with threads(self.n_jobs), progress(self.verbose), stage("classifying"):
+            return self._log_probabilities(rows)
+
+    def _log_probabilities(self, rows: Rows) -> Array:
+        scores = class_scores(self.estimator_, self._images(rows), self.classes_)
+        logs = log_softmax(self.sharpness_ * scores, axis=1)
+        trust = self._trust * self.extension_.familiarity(rows)[:, None]
+        if (trust == 1).all():
+            return logs
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(
+                np.log(trust) + logs, np.log((1 - trust) * np.maximum(self.class_shares_, 1e-300))
+            )
 
     def predict_proba(self, X: Any) -> Array:
         """Calibrated class probabilities, which near the class shares far from the training rows."""

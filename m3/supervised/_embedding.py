@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
 
 from m3._core.checks import Array
+from m3.extension._search import Task
 from m3.graph import block_product
 from m3.spectral import Spectrum, eigenpairs, operator_eigenpairs
 from m3.spectral._cuts import CUTS
@@ -42,9 +43,9 @@ class SupervisedGraph(NamedTuple):
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return Embedding(np.maximum(spectrum.values, 0), vectors / np.where(lengths > 0, lengths, 1))
 
-    def embed_hiding(self, memberships: Array, hidden: Array, like: Array, rng: np.random.Generator) -> Array:
+    def embed_hiding(self, task: Task, hidden: Array, like: Array, rng: np.random.Generator) -> Array:
         """Z without the labels of the `hidden` nodes, turned to match `like` on the others."""
-        vague = np.where(hidden[:, None], memberships[~hidden].mean(axis=0), memberships)
+        vague = np.where(hidden[:, None], task.mean, task.memberships)
         rows = self.embed(vague, like.shape[1], rng).rows
         return rows @ orthogonal_procrustes(rows[~hidden], like[~hidden])[0]
 

@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from m3._core.checks import Array, Rows
 from m3.extension._sampling import places_in_class
 from m3.extension._search import Task
+from m3.graph._convert import holds_distances, without_loops
+from m3.graph._preparation import distinct_rows
 from m3.supervised._labels import UNLABELED, Labels
 
 # Where rows repeat by chance, as in a table of a few categories, new rows will repeat them too. Their
@@ -20,7 +22,7 @@ _CHANCE_COPIES = 3
 
 @dataclass
 class Examples:
-    """`of_row` is each training row's example, or −1 if it has no weight. `tallies` (examples × classes)
+    """`of_row` is each training row's example, or −1 if it takes no part. `tallies` (examples × classes)
     and `weights` add up the rows' weights; an unlabelled example has no tallies.
     """
 
@@ -31,19 +33,22 @@ class Examples:
 
     @classmethod
     def gather(cls, rows: Rows, labels: Labels, rng: np.random.Generator) -> Self:
-        """The examples of feature rows."""
+        """The examples of feature rows, in an order that does not depend on the rows' own."""
         used = np.flatnonzero(labels.weights > 0)
         groups = _copy_groups(rows if len(used) == rows.shape[0] else rows[used], rng)
         firsts = used[np.unique(groups, return_index=True)[1]]
         of_row = np.full(rows.shape[0], -1)
         of_row[used] = groups
-        is_whole = np.array_equal(firsts, np.arange(rows.shape[0]))
-        return cls._tallied(rows if is_whole else rows[firsts], of_row, labels)
+        return cls._tallied(rows[firsts], of_row, labels)
 
     @classmethod
     def of_nodes(cls, graph: sp.csr_array, labels: Labels) -> Self:
         """The examples of a graph's nodes, whose rows are the graph's."""
-        return cls._tallied(graph, np.arange(graph.shape[0]), labels)
+        if holds_distances(graph):
+            raise ValueError(
+                "The precomputed matrix holds distances. Pass the rows themselves, or similarities."
+            )
+        return cls._tallied(without_loops(graph), np.arange(graph.shape[0]), labels)
 
     @classmethod
     def _tallied(cls, rows: Rows, of_row: Array, labels: Labels) -> Self:
@@ -65,12 +70,17 @@ class Examples:
         return self.labeled & ~self.tallies[:, sizes > 1].any(axis=1)
 
     def task(self) -> Task:
-        """The classes to be learnt; every example of positive weight must have tallies."""
+        """The classes to be learnt. An example with no tallies has no weight in them."""
         totals = self.tallies.sum(axis=1, keepdims=True)
         mean = self.tallies.sum(axis=0) / totals.sum()
         memberships = np.where(totals > 0, self.tallies / np.where(totals > 0, totals, 1), mean)
-        weights = self.weights / self.weights.mean()
+        weights = totals.ravel() / totals[totals > 0].mean()
         return Task(memberships, mean, weights, weights * ~self.alone)
+
+    def only(self, kept: Array) -> "Examples":
+        """The examples that a mask keeps."""
+        places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        return Examples(self.rows[kept], places[self.of_row], self.tallies[kept], self.weights[kept])
 
     def folds(self, count: int, rng: np.random.Generator) -> Array:
         """A fold for each example, dealt evenly within each class."""
@@ -79,36 +89,25 @@ class Examples:
 
 
 def _copy_groups(rows: Rows, rng: np.random.Generator) -> Array:
-    groups = distinct_rows(rows)
+    firsts, groups = distinct_rows(rows)
     counts = np.bincount(groups)
-    if len(counts) > 1 and not _repeat_by_chance(rows, groups, counts):
+    if len(counts) > 1 and (counts.max() == 1 or not _repeat_by_chance(rows[firsts], counts)):
         return groups
     dealt = groups * _CHANCE_GROUPS + places_in_class(groups, rng) % _CHANCE_GROUPS
     return np.unique(dealt, return_inverse=True)[1]
 
 
-def _repeat_by_chance(rows: Rows, groups: Array, counts: Array) -> bool:
+def _repeat_by_chance(distinct: Rows, counts: Array) -> bool:
     """Whether the columns take so few values that independent rows would coincide."""
-    if counts.max() == 1:
-        return False
-    distinct = rows[np.unique(groups, return_index=True)[1]]
     if sp.issparse(distinct):
         stored = distinct.tocoo()
         pairs = np.unique(np.column_stack([stored.col, stored.data]), axis=0)
-        n_values = np.bincount(pairs[:, 0].astype(int), minlength=rows.shape[1])
-        n_values += np.bincount(stored.col, minlength=rows.shape[1]) < len(counts)
+        n_values = np.bincount(pairs[:, 0].astype(int), minlength=distinct.shape[1])
+        n_values += np.bincount(stored.col, minlength=distinct.shape[1]) < len(counts)
     else:
         some = np.sort(distinct[:: 1 + len(distinct) // 4096], axis=0)
         n_values = 1 + np.count_nonzero(np.diff(some, axis=0), axis=0)
     are_many = counts.mean() >= _CHANCE_COPIES
-    fill_the_grid = np.log(n_values).sum() <= np.log(len(groups)) and (are_many or np.ptp(counts) > 0)
+    fill_the_grid = np.log(n_values).sum() <= np.log(counts.sum()) and (are_many or np.ptp(counts) > 0)
     # One-hot columns cannot fill their grid. Copies made on purpose tend to come in equal numbers.
     return bool(fill_the_grid or (are_many and np.ptp(counts) > 0 and n_values.max() <= len(counts) / 2))
-
-
-def distinct_rows(rows: Rows) -> Array:
-    import pandas as pd
-
-    if sp.issparse(rows):
-        return pd.factorize(rows @ np.random.default_rng(0).random(rows.shape[1]))[0]
-    return pd.factorize(np.array([hash(row.tobytes()) for row in rows]))[0]

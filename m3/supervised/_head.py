@@ -12,8 +12,9 @@ from sklearn.utils.validation import has_fit_parameter
 from m3._core.checks import Array
 from m3._core.threads import run_each
 from m3.extension._sampling import class_sample
+from m3.supervised._examples import Examples
 
-N_FOLDS = 3
+_FOLDS = 3
 # A linear classifier in a few dimensions learns nothing more from further rows.
 _MOST_ROWS = 10_000
 _SHARPNESS_RANGE = 1e-6, 1e6
@@ -43,48 +44,67 @@ class Lessons(NamedTuple):
 
 
 class Head(NamedTuple):
-    """The fitted classifier, the factor that turns its scores into log odds, and its cross-fitted accuracy."""
+    """The fitted classifier, the factor that turns its scores into log odds, and the cross-fitted classes."""
 
     estimator: Any
     sharpness: float
-    accuracy: float
+    guesses: Array
 
 
-def default_estimator() -> LogisticRegression:
-    return LogisticRegression(C=10, max_iter=1000)
+def check_estimator(estimator: Any) -> Any:
+    """The user's classifier, or the default one."""
+    if estimator is None:
+        return LogisticRegression(C=10, max_iter=1000)
+    is_instance = hasattr(estimator, "get_params") and not isinstance(estimator, type)
+    if not (is_instance and (hasattr(estimator, "decision_function") or hasattr(estimator, "predict_proba"))):
+        raise ValueError(
+            "estimator must be a scikit-learn classifier with decision_function or predict_proba, "
+            f"such as LinearSVC(), not {estimator!r}."
+        )
+    return estimator
 
 
-def class_scores(estimator: Any, images: Array) -> Array:
-    """A score for each of the estimator's classes, highest for the one that it predicts."""
+def class_scores(estimator: Any, images: Array, classes: Array) -> Array:
+    """A score for each class, highest for the one that the estimator predicts, lowest for any it never saw."""
     if not hasattr(estimator, "decision_function"):
-        return np.log(np.maximum(estimator.predict_proba(images), _LEAST_PROBABILITY))
-    scores = estimator.decision_function(images)
-    return np.column_stack([-scores, scores]) / 2 if scores.ndim == 1 else scores
+        scores = np.log(np.maximum(estimator.predict_proba(images), _LEAST_PROBABILITY))
+    elif (scores := estimator.decision_function(images)).ndim == 1:
+        scores = np.column_stack([-scores, scores]) / 2
+    if len(estimator.classes_) == len(classes):
+        return scores
+    lowest = scores.min(axis=1, keepdims=True) - np.ptp(scores, axis=1, keepdims=True) - 1
+    widened = np.repeat(lowest, len(classes), axis=1)
+    widened[:, classes.searchsorted(estimator.classes_)] = scores
+    return widened
 
 
 def fit_head(
-    estimator: Any, lessons: Lessons, folds: Array, classes: Array, rng: np.random.Generator
+    estimator: Any, images: Array, examples: Examples, classes: Array, rng: np.random.Generator
 ) -> Head:
-    """Fit on all the lessons, and score each by a copy that was fitted without its fold."""
-    training, scored = [lessons.thinned(rng)], []
-    for fold in np.unique(folds):
-        # A class that only this fold has stays in training, and its lessons count as missed.
-        held_out = (folds == fold) & np.isin(lessons.codes, lessons.codes[folds != fold])
-        if held_out.any():
-            training.append(lessons.take(~held_out).thinned(rng))
-            scored.append(lessons.take(held_out))
+    """Fit on all the examples' images, and score each by a copy that was fitted without its fold."""
+    folds, (which, codes) = examples.folds(_FOLDS, rng), np.nonzero(examples.tallies)
+    lessons = Lessons(images[which], codes, examples.tallies[which, codes])
+    training = [lessons.thinned(rng)] + [
+        lessons.take(folds[which] != fold).thinned(rng) for fold in range(_FOLDS)
+    ]
     seed = int(rng.integers(2**31))
     fitted, *copies = run_each(lambda some: _fitted(estimator, some, classes, seed), training)
-    if not copies:
-        return Head(fitted, 1.0, 0.0)
-    scores = np.vstack([class_scores(copy, some.images) for copy, some in zip(copies, scored, strict=True)])
-    codes = np.unique(lessons.codes).searchsorted(np.concatenate([some.codes for some in scored]))
-    results = Lessons(scores, codes, np.concatenate([some.weights for some in scored]))
-    accuracy = results.weights @ (scores.argmax(axis=1) == codes) / lessons.weights.sum()
-    return Head(fitted, _sharpness(results.thinned(rng)), min(1.0, float(accuracy)))
+    scores = np.zeros(examples.tallies.shape)
+    for fold, copy in enumerate(copies):
+        if copy is None:
+            scores[np.ix_(folds == fold, training[fold + 1].codes[:1])] = 1
+        elif (folds == fold).any():
+            scores[folds == fold] = class_scores(copy, images[folds == fold], classes)
+    results = lessons._replace(images=scores[which]).take(~examples.alone[which])
+    return Head(
+        fitted, _sharpness(results.thinned(rng)) if len(results.codes) else 1.0, scores.argmax(axis=1)
+    )
 
 
 def _fitted(estimator: Any, lessons: Lessons, classes: Array, seed: int) -> Any:
+    """A fitted copy of the estimator, or None if the lessons hold fewer than two classes."""
+    if len(np.unique(lessons.codes)) < 2:
+        return None
     model = clone(estimator)
     if model.get_params().get("random_state", 0) is None:
         model.set_params(random_state=seed)

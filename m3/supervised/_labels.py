@@ -15,10 +15,11 @@ UNLABELED = -1
 
 
 class Labels(NamedTuple):
-    """`codes` index `classes`, or are UNLABELED. `weights` include the class weights."""
+    """`codes` index `classes`, or are UNLABELED. `weights` are `sample_weights` times the class weights."""
 
     classes: Array
     codes: Array
+    sample_weights: Array
     weights: Array
 
 
@@ -35,15 +36,16 @@ def read_labels(
     check_classification_targets(given)
     codes = np.full(n_rows, UNLABELED)
     classes, codes[known] = np.unique(given, return_inverse=True)
-    weights = check_weights(sample_weight, n_rows)
-    present = np.bincount(codes[known], weights[known], len(classes)) > 0
+    sample_weights = check_weights(sample_weight, n_rows)
+    weights = sample_weights / sample_weights.max()
     if class_weight is not None:
-        weights[known] *= _class_factors(class_weight, classes, present, given, weights[known])[codes[known]]
+        totals = np.bincount(codes[known], weights[known])
+        weights[known] *= _class_factors(class_weight, classes, totals)[codes[known]]
     if len(np.unique(codes[known & (weights > 0)])) < 2:
         raise ValueError(
             "y has only one class among its labelled rows of positive weight; at least two are needed."
         )
-    return Labels(classes, codes, weights / weights.max())
+    return Labels(classes, codes, sample_weights, weights)
 
 
 def _known(y: Array, unlabeled: Any) -> Array:
@@ -64,11 +66,10 @@ def _known(y: Array, unlabeled: Any) -> Array:
     return known
 
 
-def _class_factors(class_weight: Any, classes: Array, present: Array, y: Array, weights: Array) -> Array:
+def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(classes.searchsorted(y), weights)
-        return 1 / np.where(present, totals, 1) * totals.mean()
-    factors = compute_class_weight(class_weight, classes=classes, y=y)
+        return totals.mean() / np.where(totals > 0, totals, 1)
+    factors = compute_class_weight(class_weight, classes=classes, y=classes)
     if not (np.isfinite(factors) & (factors >= 0)).all():
         raise ValueError(
             f"class_weight must hold finite weights that are not negative, not {class_weight!r}."

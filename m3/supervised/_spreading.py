@@ -1,30 +1,120 @@
 """Labels for unlabelled examples, spread over the graph."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array
+from m3._core.progress import stage
+from m3.extension import nystrom_weights
+from m3.extension._kernel_fit import KernelFit
 from m3.graph import block_product
+from m3.supervised._examples import Examples
+from m3.supervised._map import Graph, MapOptions, example_graph
 
-# This share of a label's influence is lost at each step along an edge.
-_DECAY = 1e-4
-_TOLERANCE, _MOST_STEPS = 1e-3, 2000
+# A label's influence decays over about as many nodes as there are to a label, divided by this.
+_DECAY = 0.2
+_LEAST_DEGREE = 1e-3
+_TOLERANCE, _MOST_STEPS = 1e-4, 3000
+# Borders are then straightened: so many times, the classes diffuse for so many steps and are made hard again.
+_ROUNDS, _DIFFUSION_STEPS = 3, 10
+_FOLDS = 5
+
+
+class Completion(NamedTuple):
+    """Examples that all have a class, and the graph if one was built for that.
+
+    If labels were spread, `held_out` is the class that each labelled example got with its own label hidden
+    (else −1), and `trust` how far such guesses beat chance, from 0 to 1.
+    """
+
+    examples: Examples
+    graph: Graph | None
+    held_out: Array
+    trust: float
+
+    @classmethod
+    def unspread(cls, examples: Examples) -> "Completion":
+        return cls(examples, None, np.full(len(examples.weights), -1), 1.0)
+
+
+def complete(examples: Examples, options: MapOptions, rng: np.random.Generator) -> Completion:
+    """Give unlabelled examples a class from the graph, unless the labelled ones do better alone."""
+    known = examples.labeled
+    if not examples.weights[~known].any():
+        return Completion.unspread(examples)
+    graph = example_graph(examples, options, rng, sharpen=True)
+    with stage("spreading labels"):
+        folds = examples.folds(_FOLDS, rng)
+        classes, held_out = spread(graph.weights, examples.tallies), np.full(len(known), -1)
+        for fold in np.unique(folds[known]):
+            hidden = known & (folds == fold)
+            held_out[hidden] = np.maximum(spread(graph.weights, examples.tallies * ~hidden[:, None]), 0)[
+                hidden
+            ]
+    is_right = held_out[known] == examples.tallies[known].argmax(axis=1)
+    if options.uses_kernel and _kernel_wins(examples.only(known), is_right, options, rng):
+        return Completion.unspread(examples.only(known))
+    tallies, guessed = examples.tallies.copy(), ~known & (classes >= 0)
+    tallies[guessed, classes[guessed]] = examples.weights[guessed]
+    trust = _trust(is_right[~examples.alone[known]], tallies)
+    completed, reached = replace(examples, tallies=tallies), known | guessed
+    if reached.all() or options.affinity == "precomputed":
+        return Completion(completed, graph, held_out, trust)
+    return Completion(completed.only(reached), None, held_out[reached], trust)
 
 
 def spread(graph: sp.csr_array, tallies: Array) -> Array:
-    """Class scores u from Poisson's equation ``(L + τD) u = sources``, by conjugate gradients."""
+    """A class for each node, or −1 where no label reaches."""
+    known, n_classes = tallies.any(axis=1), tallies.shape[1]
+    if not known.any():
+        return np.full(len(known), -1)
+    scores = _poisson_scores(graph, tallies, _DECAY * known.mean())
+    steps, given = nystrom_weights(graph).astype(np.float32), nystrom_weights(tallies[known])
+    scores[known] = given
+    for _ in range(_ROUNDS):
+        scores = np.eye(n_classes, dtype=np.float32)[scores.argmax(axis=1)] * scores.any(
+            axis=1, keepdims=True
+        )
+        for _ in range(_DIFFUSION_STEPS):
+            scores = block_product(steps, scores)
+            scores[known] = given
+    return np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
+
+
+def _poisson_scores(graph: sp.csr_array, tallies: Array, decay: float) -> Array:
+    """Solve ``(L + decay·D) u = labels − their mean`` by conjugate gradients."""
     degrees = graph.sum(axis=1)
-    diagonal = (1 + _DECAY) * np.maximum(degrees, 1e-3 * (degrees.mean() or 1))[:, None]
+    diagonal = (1 + decay) * np.maximum(degrees, _LEAST_DEGREE * (degrees.mean() or 1))[:, None]
     residual = tallies - np.outer(tallies.sum(axis=1), tallies.sum(axis=0) / tallies.sum())
     scores, direction = np.zeros_like(residual), residual / diagonal
-    first = size = np.einsum("ij,ij->j", residual, direction) + 1e-300
+    first = size = np.vdot(residual, direction)
     for _ in range(_MOST_STEPS):
+        if size <= _TOLERANCE**2 * first:
+            break
         pushed = diagonal * direction - block_product(graph, direction)
-        step = size / (np.einsum("ij,ij->j", direction, pushed) + 1e-300)
+        step = size / np.vdot(direction, pushed)
         scores += step * direction
         residual -= step * pushed
-        before, size = size, np.einsum("ij,ij->j", residual, residual / diagonal) + 1e-300
-        if (size <= _TOLERANCE**2 * first + 1e-200).all():
-            break
-        direction = residual / diagonal + size / before * direction
+        eased = residual / diagonal
+        before, size = size, np.vdot(residual, eased)
+        direction = eased + size / before * direction
     return scores
+
+
+def _kernel_wins(
+    labeled: Examples, graph_is_right: Array, options: MapOptions, rng: np.random.Generator
+) -> bool:
+    """Whether the kernels, on the labelled examples alone, are ahead by more than a standard error."""
+    task = labeled.task()
+    guesses = KernelFit(labeled.rows, task, options.choices, rng).solve(task.memberships - task.mean)[1]
+    is_right = (guesses + task.mean).argmax(axis=1) == task.memberships.argmax(axis=1)
+    return bool(is_right.sum() - graph_is_right.sum() > np.sqrt(np.sum(is_right != graph_is_right)))
+
+
+def _trust(is_right: Array, tallies: Array) -> float:
+    accuracy = (is_right.sum() + 1) / (len(is_right) + 1.5)
+    chance = np.square(tallies.sum(axis=0) / tallies.sum()).sum()
+    return float(np.clip((accuracy - chance) / (1 - chance), 0.5, 1))
