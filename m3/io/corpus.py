@@ -1,25 +1,32 @@
 """A collection of documents from a folder, a text file, JSON Lines or a table's column."""
 
 import codecs
+import csv
+import io
 import json
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from m3.io import limits
-from m3.io.files import PathLike, decode, display_name, format_suffix, read_bytes
+from m3.io._layout import HEAD_ROWS
+from m3.io.files import PathLike, decode, display_name, format_suffix, read_bytes, read_text
 from m3.io.reading import read_table
 from m3.io.table import Table, counted, distinct_names, listing
 
-_TABLES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet", ".xls", ".xlsb", ".ods", ".numbers"}
+_DELIMITED = {".csv", ".tsv", ".tab"}
+_TABLES = _DELIMITED | {".xlsx", ".xlsm", ".parquet", ".xls", ".xlsb", ".ods", ".numbers"}
 _JSON = {".jsonl", ".ndjson", ".json"}
 #: What often lies among text files, and is not plain text.
-_NOT_TEXT = _TABLES - {".csv", ".tsv", ".tab"} | {
+_NOT_TEXT = (_TABLES - _DELIMITED) | {
     *(".pdf", ".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".epub", ".zip", ".tar", ".bz2", ".xz"),
     *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav", ".db", ".ini", ".pyc", ".m3"),
 }
+_HEAD_CHARACTERS = 2**24
+_ONE_COLUMN = "\x1f"  # a separator that no text holds
 # Not `str.splitlines`, which also breaks at form feeds and other characters that occur inside documents.
 _LINE_BREAK = re.compile(r"\r*\n|\r")
 # Spaces between words, and Chinese characters: long links and identifiers have neither.
@@ -69,7 +76,7 @@ def read_corpus(
     if suffix in _NOT_TEXT - _TABLES:
         raise ValueError(f"{name} is not plain text. Save its text as .txt, or unpack it into a folder.")
     if suffix in _TABLES or (column is not None and suffix not in _JSON and str(path) != "-"):
-        return _from_column(read_table(path, encoding=encoding, **table_options), column)
+        return _from_column(_read_table(path, encoding, **table_options), column)
     notes: list[str] = []
     text = _read_text(path, name, encoding, notes)
     if not text.strip():
@@ -81,6 +88,29 @@ def read_corpus(
         texts.pop()
     lines = pd.RangeIndex(1, len(texts) + 1, name="line")
     return Corpus(texts, Table(pd.DataFrame({"line": lines, "text": texts}, lines), name, notes))
+
+
+def _read_table(path: PathLike, encoding: str | None, separator: str | None = None, **options: Any) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), _HEAD_CHARACTERS))  # a cell may hold a book
+    if separator is None and format_suffix(path) not in _TABLES - _DELIMITED:
+        separator = _prose_separator(read_text(path, encoding)[:_HEAD_CHARACTERS])
+    table = read_table(path, encoding=encoding, separator=separator, **options)
+    table.separator = table.separator.replace(_ONE_COLUMN, ",")
+    return table
+
+
+def _prose_separator(head: str) -> str:
+    """The separator that splits most rows alike. Punctuation in sentences misleads a general sniffer."""
+
+    def regularity(separator: str) -> tuple[float, bool]:
+        rows = filter(None, csv.reader(io.StringIO(head, newline=""), delimiter=separator))
+        widths = [len(row) for row in islice(rows, HEAD_ROWS)] or [1]
+        commonest = max((widths.count(width) for width in widths if width > 1), default=0)
+        return commonest / len(widths), widths[0] > 1
+
+    scores = {separator: regularity(separator) for separator in "\t,;|"}
+    likely = [separator for separator, (share, in_header) in scores.items() if in_header or share > 0.5]
+    return max(likely, key=scores.__getitem__, default=_ONE_COLUMN)
 
 
 def _read_text(path: PathLike, name: str, encoding: str | None, notes: list[str]) -> str:

@@ -16,6 +16,7 @@ from m3._core.checks import Array, canonical_csr
 from m3._core.progress import stage
 from m3._core.threads import run_each
 from m3.graph import block_product
+from m3.graph._preparation import distinct_rows
 from m3.text._latent import (
     damped,
     inverse,
@@ -119,12 +120,6 @@ def _without_desertion(labels: Array, moved: Array, n_clusters: int) -> Array:
     return moved
 
 
-def distinct_rows(counts: sp.csr_array) -> Array:
-    """The first row of each kind, by a random projection that only equal rows share."""
-    fingerprints = counts @ np.random.default_rng(0).random(counts.shape[1])
-    return np.sort(np.unique(fingerprints, return_index=True)[1])
-
-
 def _consensus(counts: sp.csr_array, n_clusters: int, rng: np.random.Generator) -> TermProfiles:
     # The spectral vectors suit short texts and even clusters, the semantic ones small clusters.
     finders = (spectral_axes, n_clusters), (semantic_axes, max(_SEMANTIC_AXES, n_clusters))
@@ -145,7 +140,7 @@ def _consensus(counts: sp.csr_array, n_clusters: int, rng: np.random.Generator) 
 
 def fit_bottleneck(counts: sp.csr_array, n_clusters: int, rng: np.random.Generator) -> TermProfiles:
     """Profiles of at most `n_clusters` clusters, from documents that each have a term."""
-    counts = counts[distinct_rows(counts)]  # or copies would vouch for each other
+    counts = counts[distinct_rows(counts).firsts]  # or copies would vouch for each other
     n_clusters = min(n_clusters, counts.shape[0])
     profiles = _consensus(sample_rows(counts, n_clusters, rng), n_clusters, rng)
     with stage("Placing every document"):

@@ -10,7 +10,8 @@ from sklearn.preprocessing import normalize
 
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_each
-from m3.text._bottleneck import Collection, distinct_rows
+from m3.graph._preparation import distinct_rows
+from m3.text._bottleneck import Collection
 from m3.text._latent import project, quick_kmeans, spectral_axes, unit_rows
 
 # Tried first; then every number between the best one's two neighbours.
@@ -19,6 +20,8 @@ _CANDIDATES = 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 30
 _SAMPLE_COUNTS = 300_000
 _SAMPLE_ROWS = 2_000
 _N_STARTS = 3
+_SMALLEST_MEAN_SIZE = 3
+# With this added to k, the choice came closest to the number of classes in labelled collections.
 _SHIFT = 2
 
 _Score = Callable[[int, np.random.Generator], float]
@@ -29,7 +32,6 @@ def _information_rate(counts: sp.csr_array, vectors: Array, k: int, rng: np.rand
     collection = Collection(counts, k)
     _, scores = collection.improve(quick_kmeans(unit_rows(vectors[:, :k]), k, rng, _N_STARTS), rng)
     alone = Collection(counts, 1).left_out_scores(np.zeros(len(vectors), np.intp))[:, 0]
-    # The cost is nearly log k. The shift lets a finer split win where it is almost as sharp.
     return float(np.average(scores.max(axis=1) - alone, weights=collection.masses) / np.log(k + _SHIFT))
 
 
@@ -40,10 +42,10 @@ def _silhouette(vectors: Rows, k: int, rng: np.random.Generator) -> float:
 
 def choose_n_clusters(rows: Rows, has_terms: bool, rng: np.random.Generator) -> int:
     """The best number of clusters for rows that are not all zero."""
-    distinct = distinct_rows(rows)
+    distinct = distinct_rows(rows).firsts
     enough = max(_SAMPLE_ROWS, rows.shape[0] * _SAMPLE_COUNTS // rows.size if has_terms else 0)
-    sample = rows[np.sort(rng.permutation(distinct)[:enough])]
-    most = min(_CANDIDATES[-1], sample.shape[0] // 2)
+    sample = rows[rng.permutation(distinct)[:enough]]
+    most = min(_CANDIDATES[-1], sample.shape[0] // _SMALLEST_MEAN_SIZE)
     if most <= 2:
         return min(2, len(distinct))
     if not has_terms:

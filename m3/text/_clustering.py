@@ -46,7 +46,7 @@ class TextClustering(ClusterMixin, BaseEstimator):
     method_ : str
         The method that ran.
     memberships_ : ndarray of shape (n_documents, n_clusters_) or None
-        Rows that sum to 1, from "bottleneck", "plsa", "lda", "em" and "fuzzy".
+        Rows that sum to 1, from "bottleneck", "plsa", "lda", "em", "fuzzy" and "spectral".
     linkage_ : ndarray or None
         A tree method's tree, in SciPy's form. Its leaves are the documents that have a term, or for
         "bisecting" the clusters. See `cut`.
@@ -159,7 +159,7 @@ class TextClustering(ClusterMixin, BaseEstimator):
         if self.memberships_ is None:
             raise ValueError(
                 f"The method {self.method_!r} has no soft memberships. "
-                "Use 'bottleneck', 'plsa', 'lda', 'em' or 'fuzzy'."
+                "Use 'bottleneck', 'plsa', 'lda', 'em', 'fuzzy' or 'spectral'."
             )
         with threads(self.n_jobs):
             rows, filled = self._filled_rows(read_documents(self, X, reset=False))

@@ -105,5 +105,6 @@ def sample_rows(counts: sp.csr_array, n_clusters: int, rng: np.random.Generator)
 def quick_kmeans(vectors: Rows, n_clusters: int, rng: np.random.Generator, n_init: int = 1) -> Array:
     """Labels from a few rounds of Lloyd's algorithm."""
     n_clusters = min(n_clusters, vectors.shape[0])
-    options = {"algorithm": "lloyd", "changed_share": 0.01}
-    return kmeans(vectors, n_clusters, n_init=n_init, random_state=rng, **options).labels
+    return kmeans(
+        vectors, n_clusters, n_init=n_init, random_state=rng, algorithm="lloyd", changed_share=0.01
+    ).labels

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
@@ -14,19 +15,13 @@ from m3.text._tokens import as_documents, content_words, is_text
 
 # Particles and pronouns. They fall mostly evenly over topics, but would clutter the lists of terms.
 _CHINESE_STOP_WORDS = frozenset("的了是在和与及或也都就而被把之其这那我你他她它们吗呢吧啊")
-# Tried in turn: an English ending, and what takes its place in the base form.
-_ENDINGS = (
-    ("ies", "y"),
-    ("s", ""),
-    ("es", ""),
-    ("ied", "y"),
-    ("ed", "e"),
-    ("ed", ""),
-    ("ing", "e"),
-    ("ing", ""),
-)
-# Shorter bases are too often other words: "news" and "new", "thing" and "the".
-_SHORTEST_BASE = 4
+# Tried in turn: an English ending, what takes its place in the base form, and the shortest base.
+# Shorter ones are too often other words, as "r" is for "ring" and "see" for "seed".
+_ENDINGS = [
+    *[("ies", "y", 3), ("s", "", 3), ("es", "", 3)],
+    *[("ied", "y", 4), ("ed", "e", 4), ("ed", "", 4), ("ing", "e", 4), ("ing", "", 4)],
+]
+_NOT_INFLECTED = {"news"}
 # A term found in one document links it to no other. It is kept only where there is little else.
 _FEW_DOCUMENTS = 50
 
@@ -77,7 +72,7 @@ class TermCounter(BaseEstimator):
         least = 1 if counts.shape[0] < _FEW_DOCUMENTS else 2
         kept = np.flatnonzero(np.bincount(pooled.indices, minlength=len(words)) >= least)
         if len(kept) == 0:
-            raise ValueError(_why_empty(counts.shape[0], len(words), (bases >= 0).any()))
+            raise ValueError(_why_empty(counts.shape[0], len(words), bool((bases >= 0).any())))
         column_of_base = np.full(len(words) + 1, -1)
         column_of_base[kept] = np.arange(len(kept))
         columns = column_of_base[bases]
@@ -124,10 +119,10 @@ def _base_forms(words: list[str], ignored: frozenset[str]) -> Array:
     positions = {word: at for at, word in enumerate(words) if word not in ignored}
 
     def base_of(word: str) -> int:
-        for ending, replacement in _ENDINGS:
-            if word.endswith(ending):
+        for ending, replacement, shortest in _ENDINGS:
+            if word.endswith(ending) and word not in _NOT_INFLECTED:
                 base = word.removesuffix(ending) + replacement
-                if len(base) >= _SHORTEST_BASE and base in positions:
+                if len(base) >= shortest and base in positions:
                     return base_of(base)
         return positions[word]
 
@@ -155,7 +150,7 @@ def _why_empty(n_documents: int, n_words: int, any_content: bool) -> str:
 
 def read_documents(model: Any, X: Any, *, reset: bool) -> Rows:
     """Text as term counts, or a matrix as checked rows. With `reset`, set `counter_` and `terms_`."""
-    X = list(X) if isinstance(X, Iterator) else X
+    X = list(X) if isinstance(X, Iterator | pd.Series) else X  # a column may hold a vector in each cell
     text = is_text(X)
     if not reset:
         if text and model.counter_ is None:

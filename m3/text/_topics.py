@@ -21,6 +21,8 @@ from m3.text._terms import as_counts, read_documents
 # tomotopy numbers topics with 16 bits, and holds every occurrence of a word in memory.
 _MOST_TOPICS = 32_767
 _MOST_TOKENS = 10**9
+# Tuned on fewer documents, the prior tends to give one topic everything.
+_DOCUMENTS_TO_TUNE = 100
 # Sweeps of the sampler between two looks at Ctrl-C and the progress bar.
 _SWEEPS_AT_ONCE = 10
 
@@ -180,7 +182,7 @@ class LDA(_TopicModel):
     n_components : int, default=10
         The number of topics.
     doc_topic_prior : float, default=0.1
-        Where α, the Dirichlet prior on mixtures, starts. The sampler tunes it for each topic.
+        Where α, the Dirichlet prior on mixtures, starts. With 100 documents or more, it is then tuned.
     topic_word_prior : float, default=0.01
         η, the Dirichlet prior on topics.
     max_iter : int, default=500
@@ -243,6 +245,8 @@ class LDA(_TopicModel):
             eta=eta,
             seed=int(as_generator(self.random_state).integers(2**31)),
         )
+        if counts.shape[0] < _DOCUMENTS_TO_TUNE:
+            sampler.optim_interval = 0
         _add_documents(sampler, counts)
         with threads(self.n_jobs or 1) as workers:
             for done in range(0, max_iter, _SWEEPS_AT_ONCE):

@@ -34,7 +34,7 @@ def test_semantic_axes_span_the_leading_singular_vectors(plant):
     ("text", "expected"),
     [
         ("The Vote, 2 votes, x, voted: votes 1999", {"votes": 4}),
-        ("new news", {"new": 1, "news": 1}),
+        ("new news cat cat cats", {"new": 1, "news": 1, "cat": 3}),
         ("caf\u00e9 cafe\u0301 ＣＡＦÉ", {"café": 3}),
         ("किताब किताब Москва", {"किताब": 2, "москва": 1}),
         ("北京的NBA比赛", {"北京": 1, "北": 1, "京": 1, "nba": 1, "比赛": 1, "比": 1, "赛": 1}),

@@ -12,7 +12,7 @@ from experiments.data import load_corpus
 from m3.text import METHODS, TermCounter, TextClustering, _latent
 from m3.text._bottleneck import Collection
 
-SOFT = {"bottleneck", "plsa", "lda", "em", "fuzzy"}
+SOFT = {"bottleneck", "plsa", "lda", "em", "fuzzy", "spectral"}
 
 
 @parametrize_with_checks([TextClustering(2)])
@@ -112,7 +112,7 @@ def test_seed_threads_and_predict_agree(plant):
 
 def test_chinese_is_named_by_words():
     sport = ["教练带领球队赢得比赛", "比赛今晚开始", "球队公布比赛名单", "教练离开球队"]
-    money = ["银行股票大幅上涨", "股票市场持续下跌", "银行调整市场利率"]
+    money = ["银行的股票大幅上涨", "市场上的股票持续下跌", "银行调整了市场的利率"]
     model = TextClustering(2, random_state=0).fit(sport + money)
     assert model.labels_.tolist() == [0] * 4 + [1] * 3
     assert list(map(set, model.top_terms(3))) == [{"球队", "教练", "比赛"}, {"银行", "股票", "市场"}]
@@ -139,6 +139,7 @@ def test_embeddings_are_compared_by_direction():
     model = TextClustering(random_state=0).fit(np.vstack([vectors, np.zeros(32)]))
     assert model.labels_.tolist() == [*truth, -1]
     assert [truth[best[0]] for best in model.typical_documents()] == [0, 1, 2]
+    assert np.array_equal(model.predict(pd.Series(list(vectors))), truth)
     with pytest.raises(ValueError, match="no terms"):
         model.top_terms()
     with pytest.raises(ValueError, match="needs term counts"):

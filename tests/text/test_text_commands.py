@@ -56,6 +56,19 @@ def test_every_form_gives_the_same_documents_and_clusters(name, m3, tmp_path):
     assert pd.read_csv("out.csv")["cluster"].tolist() == LABELS
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("columns", [["review"], ["stars", "review"]])
+@pytest.mark.parametrize(
+    "first", ["a b", 'Rain, wind; "snow"\n\nand more, too\n' * 5000], ids=["short", "long"]
+)
+def test_prose_does_not_mislead_the_table_reader(separator, columns, first, tmp_path):
+    texts = [first, "c, d", "e f", "g; h"]
+    pd.DataFrame({"stars": 5, "review": texts})[columns].to_csv(
+        tmp_path / "a.csv", index=False, sep=separator
+    )
+    assert read_corpus(tmp_path / "a.csv").texts == texts
+
+
 def test_odd_json_values(tmp_path):
     lines = [r'{"text": "cut \ud83d", "id": 1.10}', "", '{"text": null}', '{"id": 3}', '{"text": ["a", "b"]}']
     (tmp_path / "a.jsonl").write_text("\n".join(lines))
