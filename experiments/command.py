@@ -71,7 +71,8 @@ def main():
             theirs, their_peak = measure(["-c", READ + script], folder)
             results[job] = {"command": [ours, our_peak], "script": [theirs, their_peak]}
             print(
-                f"| {job} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | {our_peak:.0f} | {their_peak:.0f} |",
+                f"| {job} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | "
+                f"{our_peak:.0f} | {their_peak:.0f} |",
                 flush=True,
             )
     options.out.mkdir(parents=True, exist_ok=True)

@@ -13,17 +13,17 @@ from m3.cli._clustering import Clustering
 from m3.cli._results import Confusion
 from m3.io import Labels, Preparation, Table, TableModel
 from m3.io.table import counted
+from m3.plot._style import MOST_GROUPS
 from m3.plot.graphs import graph_layout
 from m3.plot.report import Report
 from m3.plot.spaces import picture_of_model, picture_of_rows
 from m3.plot.summaries import leaves_shown, list_height
-from m3.plot.views import MOST_CORNERS
 
 _MOST_LISTED = 200  # rows of a table on the page
 
 
 def _named(labels: Labels) -> Array:
-    return np.append(labels.classes.astype(object), None)[labels.codes]
+    return np.array([*labels.classes.tolist(), None], object)[labels.codes]
 
 
 def _cells(table: Table, preparation: Preparation | None, first: dict[str, Any]) -> pd.DataFrame:
@@ -90,7 +90,7 @@ def clustering_report(found: Clustering, method: str) -> Report:
     page.add_heading("The clusters")
     _add_profiles(page, found)
     estimator = found.estimator
-    if len(getattr(estimator, "linkage_", [])):
+    if hasattr(estimator, "linkage_") and estimator.linkage_[:, 2].any():
         n_leaves = len(estimator.linkage_) + 1
         rows = found.table.frame.index if found.names is None else found.names
         names = rows.tolist() if n_leaves == len(rows) else [f"cluster {c}" for c in range(n_leaves)]
@@ -124,7 +124,7 @@ def _add_cluster_map(page: Report, found: Clustering) -> None:
         assert found.preparation is not None
         picture = picture_of_rows(found.preparation.unscaled(found.rows), labels)
         caption = f"Across and up: {' and '.join(found.preparation.feature_names)}."
-    elif hasattr(estimator, "embedding_") and 2 < len(found.sizes()) <= MOST_CORNERS:
+    elif hasattr(estimator, "embedding_") and 2 < len(found.sizes()) <= MOST_GROUPS:
         picture = picture_of_rows(normalize(estimator.embedding_), labels, view="groups")
         caption = "The spectral embedding, seen so that each cluster has a corner."
     else:
@@ -144,7 +144,7 @@ def _add_profiles(page: Report, found: Clustering) -> None:
     }
     columns = {name: cells for name, cells in columns.items() if any(map(str, cells))}
     page.add_table(list(columns), zip(*columns.values(), strict=True))
-    if "against the rest" in columns and len(sizes) <= MOST_CORNERS:
+    if "against the rest" in columns and len(sizes) <= MOST_GROUPS:
         assert found.preparation is not None and found.rows is not None
         names = found.preparation.feature_names
         draw = partial(plot.profiles, found.preparation.unscaled(found.rows), found.labels, names)

@@ -15,8 +15,8 @@ from m3.cli._source import CLASS_NAMES, Source, apply_settings, settings_option,
 if TYPE_CHECKING:
     from m3.io import Labels, Table
 
-_CLASSIFIERS = {
-    "logistic": ("linear_model", "LogisticRegression", {"max_iter": 1000}),
+# Beside the estimator's own default, logistic regression.
+_CLASSIFIERS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "ridge": ("linear_model", "RidgeClassifier", {}),
     "svm": ("svm", "LinearSVC", {"dual": False}),
     "lda": ("discriminant_analysis", "LinearDiscriminantAnalysis", {}),
@@ -29,7 +29,12 @@ _CLASSIFIERS = {
 )
 @click.option("-t", "--target", metavar="COLUMN", help="The classes.  [default: class, target, label or y]")
 @click.option("--test", type=cli.FILE, help="Measure on this table, in place of leaving rows out.")
-@click.option("--classifier", type=click.Choice(list(_CLASSIFIERS)), help="Another linear classifier.")
+@click.option(
+    "--classifier",
+    type=click.Choice(["logistic", *_CLASSIFIERS]),
+    default="logistic",
+    help="The linear classifier.",
+)
 @cli.output_option("the rows that were measured on, with a column `prediction`")
 @cli.save_option
 @cli.report_option
@@ -41,7 +46,7 @@ def classify(
     source: Source,
     target: str | None,
     test: Path | None,
-    classifier: str | None,
+    classifier: str,
     output: Path | None,
     save: Path | None,
     report: Path | None,
@@ -139,9 +144,9 @@ def _training_labels(table: Table, target: str) -> Labels:
     return labels
 
 
-def _make_classifier(name: str | None, labels: Labels, seed: int) -> Any:
+def _make_classifier(name: str, labels: Labels, seed: int) -> Any:
     linear = None
-    if name is not None:
+    if name in _CLASSIFIERS:
         module, class_name, parameters = _CLASSIFIERS[name]
         linear = getattr(import_module(f"sklearn.{module}"), class_name)(**parameters)
     return m3.M3Classifier(linear, random_state=seed, unlabeled=-1 if (labels.codes < 0).any() else None)

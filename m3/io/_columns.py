@@ -14,6 +14,7 @@ from m3.io.dates import SERIAL_OF_EPOCH, SERIAL_RANGE, as_date, read_dates
 from m3.io.table import Table, counted, folded, listing
 
 NAMES, ROW_IDS, EMPTY, CONSTANT = "names", "row ids", "empty", "the same in every row"
+NESTED = "lists or records; give each value a column"
 
 _MAX_CATEGORIES = 50  # rarer ones share one further feature, which bounds the width of the rows
 _FEW_VALUES = 12  # so few numbers beside a repeated word are grades: 2, 3, 4, 5more
@@ -131,6 +132,8 @@ def recognise(table: Table, name: str, *, use: bool, categorical: bool) -> tuple
     cells = table.frame[name]
     if categorical:
         return _categories(table, cells, use=True)
+    if cells.dtype == object and any(isinstance(cell, np.ndarray | list | dict) for cell in cells.head(100)):
+        return NESTED
     if not use and _ID_NAME.fullmatch(name):
         return ROW_IDS
     if not pd.api.types.is_datetime64_any_dtype(cells):

@@ -52,7 +52,7 @@ def read_delimited(
     start.seek(0)
     list(islice(csv.reader(start, delimiter=separator), n_above))
     header, width = _aligned(header, [row for row in head[n_above:] if "".join(row).strip()])
-    limits.check_shape(name, text.count("\n"), width)
+    limits.check_shape(name, text.count("\n") or text.count("\r"), width)
     frame = _parse(text, start.tell(), name, separator, width, n_above)
     return trimmed(Table(frame, name, notes, separator, decimal), header)
 

@@ -16,7 +16,7 @@ from m3.io.table import Table, counted, distinct_names, tidy
 HEAD_ROWS = 60
 _HEAD_COLUMNS = 40  # enough to tell a header from data
 _HEADER_FILL = 0.75  # of the fullest row: a header may have gaps, a title is mostly gaps
-_DECIMAL_SAMPLE = 5_000  # cells
+_DECIMAL_SAMPLE = 2_000  # cells
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totaal|totale|average|итого|合计|合計):?", re.I
 )
@@ -133,5 +133,5 @@ def _ends_in_totals(table: Table) -> bool:
         values = read_numbers(table.frame[name], table.decimal or ".").values
         if not np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-6, atol=0):
             return False
-        n_sums += np.count_nonzero(np.nan_to_num(values[:-1])) > 2
+        n_sums += int(np.count_nonzero(np.nan_to_num(values[:-1])) > 2)
     return n_sums > 1

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, 5% and $5."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, 5%, $5 and TRUE."""
 
 import re
 import unicodedata
@@ -31,6 +31,8 @@ _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _REWRITES = [
     ("−", "-"),
+    ("^true$", "1"),
+    ("^false$", "0"),
     (r" ?[$€£¥%] ?", ""),
     (r"^\((.*)\)$", r"-\1"),
     (r"^(.*\d)-$", r"-\1"),
@@ -44,8 +46,15 @@ class Numbers(NamedTuple):
     stray: Array
 
 
+def cell_text(cell: object) -> str:
+    """As `str`, but an array keeps its middle."""
+    return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+
+
 def as_strings(cells: pd.Series) -> pa.ChunkedArray:
     """The cells as Arrow strings, empty where they are null."""
+    if cells.dtype == object:
+        cells = cells.map(cell_text, na_action="ignore")
     return pa.chunked_array(pa.array(cells.astype("string[pyarrow]"))).cast(pa.large_string()).fill_null("")
 
 
@@ -80,6 +89,8 @@ def plain_numbers(strings: pa.ChunkedArray) -> Array | None:
 
 def read_numbers(cells: pd.Series, decimal: str | None = None) -> Numbers:
     """The cells as float64. `decimal` is the table's mark, which the column's cells may overrule."""
+    if pd.api.types.is_timedelta64_dtype(cells):
+        cells = cells.dt.total_seconds()
     if pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_complex_dtype(cells):
         return Numbers(cells.to_numpy(np.float64, na_value=np.nan), np.zeros(len(cells), bool))
     strings = as_strings(cells)

@@ -27,7 +27,8 @@ def read_workbook(
     import openpyxl
 
     try:
-        limits.check_bytes(name, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        limits.check_bytes(name, sum(part.file_size for part in parts), limits.MAX_WORKBOOK_BYTES)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles that it drops
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             page, notes = _choose_sheet(book.worksheets, sheet, name)

@@ -67,6 +67,8 @@ def _layouts(texts: list[str]) -> list[str]:
         for text in filter(_DATE_LIKE.match, texts):
             if re.match(r"\d{4}-", text):
                 layouts.append("ISO8601")
+            if re.fullmatch(r"[A-Za-z]+ \d{4}", text):
+                layouts += ["%b %Y", "%B %Y"]
             short = _SHORT_YEAR.match(text)  # pandas guesses formats with four-digit years only
             written = f"{text[:-2]}20{text[-2:]}" if short else text
             # Nobody puts the month first between dots, or the day between the year and the month.

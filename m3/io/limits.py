@@ -3,16 +3,18 @@
 MAX_BYTES = 4 * 2**30  # of one file, unpacked; reading text takes about four times its size
 MAX_COLUMNS = 100_000
 MAX_CELLS = 10**9  # 8 GB as float64
+MAX_WORKBOOK_BYTES = 2**30  # unpacked; about 30 million cells, which take minutes to read
 MAX_SHEET_CELLS = 50_000_000  # a workbook's cells are Python objects while they are read
 MAX_NODES = 100_000_000
 MAX_CLASSES = 2_000  # the classifier holds several arrays of rows x classes
 GZIP_RATIO = 1032  # the most that gzip can compress
 
 
-def check_bytes(name: str, size: int) -> None:
-    """Refuse a file of more than `MAX_BYTES`."""
-    if size > MAX_BYTES:
-        raise ValueError(f"{name} holds more than the limit of {MAX_BYTES / 2**30:g} GiB. Use a part of it.")
+def check_bytes(name: str, size: int, max_bytes: int | None = None) -> None:
+    """Refuse a file of too many bytes."""
+    max_bytes = max_bytes or MAX_BYTES
+    if size > max_bytes:
+        raise ValueError(f"{name} holds more than the limit of {max_bytes / 2**30:g} GiB. Use a part of it.")
 
 
 def check_shape(name: str, n_rows: int, n_columns: int, max_cells: int | None = None) -> None:

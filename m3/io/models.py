@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import sklearn
 
 from m3 import __version__
 from m3._core.checks import Array
@@ -48,7 +49,12 @@ def save(model: Any, path: PathLike) -> None:
     2
     """
     encoder = Encoder()
-    header = {"format": FORMAT, "m3": __version__, "model": encoder.encode(model, type(model).__name__)}
+    header = {
+        "format": FORMAT,
+        "m3": __version__,
+        "scikit-learn": sklearn.__version__,
+        "model": encoder.encode(model, type(model).__name__),
+    }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, allow_nan=False))
         for position, array in enumerate(encoder.arrays):

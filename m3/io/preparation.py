@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from m3._core.checks import Array
+from m3._core.threads import run_blocks
 from m3.io import limits
 from m3.io._columns import NAMES, ROW_IDS, CategoryColumn, Column, NumberColumn, recognise
 from m3.io._numbers import as_strings
 from m3.io.table import Table, as_table, listing
+
+_BLOCK_ROWS = 4096  # columns become rows a block at a time, which stays in the cache
 
 
 @dataclass
@@ -60,10 +63,14 @@ class Preparation:
         shape = len(table.frame), len(self.feature_names)
         limits.check_shape(f"With its categories encoded, {table.name}", *shape)
         pairs = zip(self.columns, values, strict=True)
-        features = np.empty(shape[::-1], self.dtype)
-        for j, feature in enumerate(f for column, read in pairs for f in column.encode(read, table.notes)):
-            features[j] = feature
-        return np.ascontiguousarray(features.T)
+        features = [feature for column, read in pairs for feature in column.encode(read, table.notes)]
+        rows = np.empty(shape, self.dtype)
+
+        def fill(start: int, stop: int) -> None:
+            rows[start:stop] = np.array([feature[start:stop] for feature in features]).T
+
+        run_blocks(fill, len(rows), _BLOCK_ROWS)
+        return rows
 
     def _scaled(self, rows: Array) -> Array:
         if self.center is not None and self.spread is not None:
@@ -160,9 +167,8 @@ def prepare(
     if (table.frame.dtypes[[column.name for column in preparation.columns]] == np.float32).all():
         preparation.dtype = "float32"
     rows = preparation._assemble(table, values)
-    if scale or (
-        scale is None and not all(isinstance(column, NumberColumn) for column in preparation.columns)
-    ):
+    mixed = not all(isinstance(column, NumberColumn) for column in preparation.columns)
+    if mixed if scale is None else scale:
         preparation.center, preparation.spread = _standardisation(preparation.columns, rows)
     return Prepared(preparation, preparation._scaled(rows))
 

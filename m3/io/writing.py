@@ -1,5 +1,6 @@
 """Tables out, in which text stays text."""
 
+import datetime
 import gzip
 import sys
 from contextlib import suppress
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from m3.io._numbers import as_strings, plain_numbers, read_numbers
+from m3.io._numbers import as_strings, cell_text, plain_numbers, read_numbers
 from m3.io.files import PathLike, format_suffix, replacing
 from m3.io.table import Table, as_table
 
@@ -22,8 +23,9 @@ _CHUNK_CELLS = 2**23
 # A spreadsheet runs a cell that starts so, unless it is only a sign or a signed number.
 _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^\s*([+-]+|[+-][$€£¥]?[\d.,\p{Zs}']+([eE][+-]?\d+)?\p{Zs}?[%$€£¥]?|-inf)\s*$"
-# Leading zeros, a plus sign and more digits than a float holds mark a code that only looks like a number.
-_CODE = r"^\s*(?:0\d|\+|\d{16,}\s*$)"
+# Leading zeros, a plus sign, more digits than a float holds, TRUE and units would all be lost in a number.
+_MORE_THAN_A_NUMBER = r"^\s*(?:0\d|[+tTfF]|\d{16,}\s*$)|[%$€£¥]"
+_ISO_DATE = r"(?:19|2\d)\d\d-\d\d-\d\d(?: \d\d:\d\d:\d\d)?"
 
 
 def check_writable(path: PathLike, shape: tuple[int, int] = (0, 0)) -> None:
@@ -107,17 +109,23 @@ def _join(*parts: Any) -> pa.ChunkedArray:
 
 
 def _typed(table: Table) -> pd.DataFrame:
-    """The frame with the columns of text that hold only numbers as numbers."""
-    columns = {}
-    for name, cells in table.frame.items():
-        columns[name] = cells
-        if isinstance(cells.dtype, pd.StringDtype) and not cells.str.contains(_CODE).any():
-            with suppress(ValueError):  # an ambiguous comma stays as it was written
-                values, stray = read_numbers(cells, table.decimal)
-                if not stray.any() and np.isfinite(values[cells.fillna("") != ""]).all():
-                    whole = (values == np.trunc(values)).all() and np.abs(values).max(initial=0) < 2**53
-                    columns[name] = pd.Series(values, cells.index, np.int64 if whole else np.float64)
-    return pd.DataFrame(columns)
+    return pd.DataFrame({name: _typed_column(cells, table.decimal) for name, cells in table.frame.items()})
+
+
+def _typed_column(cells: pd.Series, decimal: str | None) -> pd.Series:
+    """Cells that were read as text become numbers or dates again, if they all are and nothing is lost."""
+    if cells.dtype != pd.StringDtype("pyarrow"):
+        return cells
+    filled = cells[cells.fillna("") != ""]
+    with suppress(ValueError):  # an ambiguous comma or an impossible date stays as it was written
+        if len(filled) and filled.str.fullmatch(_ISO_DATE).all():
+            return pd.to_datetime(cells, format="ISO8601")
+        if not filled.str.contains(_MORE_THAN_A_NUMBER).any():
+            values = read_numbers(cells, decimal).values
+            if np.isfinite(values).sum() == len(filled):
+                whole = (values == np.trunc(values)).all() and np.abs(values).max(initial=0) < 2**53
+                return pd.Series(values, cells.index, np.int64 if whole else np.float64)
+    return cells
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
@@ -127,16 +135,16 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     def as_cell(value: Any) -> Any:
         if isinstance(value, int | float) and abs(value) < (1e15 if isinstance(value, int) else np.inf):
             return value
-        if value is None or value == "":
-            return None
-        if isinstance(value, pd.Timestamp) and value.tz is None:
+        if isinstance(value, datetime.date) and getattr(value, "tzinfo", None) is None:
             return value
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value)))
+        if value is None or not (text := cell_text(value)):
+            return None
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", text))
         cell.data_type = "s"
         return cell
 
     for name, cells in frame.select_dtypes(["object", "string"]).items():
-        if (cells.astype("string").str.len() > _CELL_CHARACTERS).any():
+        if pc.any(pc.greater(pc.utf8_length(as_strings(cells)), _CELL_CHARACTERS)).as_py():
             raise ValueError(f"Column {name!r} has a cell too long for a sheet. Write .csv or .parquet.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet("m3")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.ndimage import gaussian_filter
 
 from m3._core.checks import Array
 from m3.plot._style import GREY, INK, colors
@@ -23,7 +24,8 @@ def shade_regions(ax: Any, decide: Any, low: Array, high: Array) -> None:
     extent = low[0], high[0], low[1], high[1]
     ax.imshow(1 - _TINT * (1 - colors(codes)), extent=extent, origin="lower", aspect="auto", zorder=0)
     for code in np.unique(codes)[1:]:
-        ax.contour(xs, ys, codes == code, [0.5], colors=INK, linewidths=0.6, zorder=1)
+        inside = gaussian_filter((codes == code).astype(np.float32), 1.2)  # or the outline shows the grid
+        ax.contour(xs, ys, inside, [0.5], colors=INK, linewidths=0.6, zorder=1)
 
 
 def _lift(view: View, points: Array) -> Array:
@@ -40,21 +42,25 @@ def _lift(view: View, points: Array) -> Array:
     return view.origin + np.einsum("nk,nkd->nd", shares, (view.prototypes - view.origin)[pairs])
 
 
-def draw_flat_boundary(ax: Any, view: View, classifier: Any, low: Array, high: Array) -> None:
+def _scores(model: Any, view: View, points: Array) -> Array:
+    return class_scores(model.estimator_, _lift(view, points), model.classes_)
+
+
+def draw_flat_boundary(ax: Any, view: View, model: Any, low: Array, high: Array) -> None:
     def decide(points: Array) -> Array:
-        return np.searchsorted(classifier.classes_, classifier.predict(_lift(view, points)))
+        return _scores(model, view, points).argmax(axis=1)
 
     shade_regions(ax, decide, low, high)
 
 
-def draw_discs(ax: Any, view: View, classifier: Any) -> None:
+def draw_discs(ax: Any, view: View, model: Any) -> None:
     """Between each two corners, a disc of the plane on which their classes score alike."""
     from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
     assert view.corners is not None
     if len(view.corners) > 4:  # three dimensions cannot show more classes' planes
         return
-    probes = class_scores(classifier, _lift(view, np.vstack([np.zeros(3), np.eye(3)])))
+    probes = _scores(model, view, np.vstack([np.zeros(3), np.eye(3)]))
     turn = np.linspace(0, 2 * np.pi, 40)
     circle = _DISC_RADIUS * np.column_stack([np.cos(turn), np.sin(turn)])
     for a, b in combinations(range(len(view.corners)), 2):

@@ -21,7 +21,9 @@ HALO = [withStroke(linewidth=3, foreground="white")]
 NO_GROUP = "none"
 
 _LABEL_CHARACTERS = 28
-_MOST_IN_LEGEND, _MOST_NAMED = 14, 60
+#: Past this many groups, a name, a corner or a region for each shows nothing.
+MOST_GROUPS = 60
+_MOST_IN_LEGEND = 14
 _MARKED_POINTS = 10_000  # past this, markers are too small to have a shape
 _VECTOR_POINTS = 2_000  # past this, an SVG or PDF holds the points as an image
 
@@ -41,8 +43,8 @@ def as_groups(labels: ArrayLike | None, n_rows: int, names: ArrayLike | None = N
     if values.shape != (n_rows,):
         raise ValueError(f"The labels have shape {values.shape}; give one for each of {n_rows} rows.")
     if names is None:
-        names = pd.factorize(values, sort=True)[1]
-        names = names[1:] if list(names[:2]) == [-1, 0] else names
+        found = pd.factorize(values, sort=True)[1]
+        names = found[1:] if list(found[:2]) == [-1, 0] else found
     known = pd.Index(np.asarray(names))
     return Groups(known.tolist(), known.get_indexer(values))
 
@@ -102,7 +104,7 @@ def draw_groups(ax: Any, points: Array, groups: Groups) -> None:
 
 def name_groups(ax: Any, points: Array, groups: Groups, places: Array | None = None) -> None:
     """Write each group's name at its entry in `places`, or else at the member nearest its median."""
-    if not 1 < len(groups.names) <= _MOST_NAMED:
+    if not 1 < len(groups.names) <= MOST_GROUPS:
         return
     for code, name in enumerate(groups.names):
         members = points[groups.codes == code]

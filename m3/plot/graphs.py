@@ -14,15 +14,15 @@ from sklearn.preprocessing import normalize
 from m3._core.checks import Array
 from m3.graph import as_graph, to_networkx
 from m3.plot import _style
-from m3.plot._style import COLORS, GREY, INK, as_groups, get_axes, key, plain
+from m3.plot._style import COLORS, GREY, INK, MOST_GROUPS, as_groups, get_axes, key, plain
 from m3.plot.spaces import picture_of_rows
-from m3.plot.views import MOST_CORNERS
 from m3.spectral import eigenpairs
 
 _DRAWN_EDGES = 20_000  # of each kind; more would be a solid patch
 _SPRING_NODES = 500  # networkx's force layout takes quadratic time
 _CUT_SPRING = 0.1  # cut edges pull less, so that clusters do not run into each other
 _MATRIX_PIXELS = 400
+_RANK_LINES = ["-", "--", "-.", ":"]
 _MOST_TICKS = 40
 
 
@@ -42,7 +42,7 @@ def graph_layout(W: Any, labels: ArrayLike | None = None) -> Array:
         springs.data[groups.codes[springs.row] != groups.codes[springs.col]] *= _CUT_SPRING
         linked = to_networkx(springs)
         return np.array(list(nx.spring_layout(linked, iterations=150, seed=0).values()))
-    if not 1 < len(groups.names) <= MOST_CORNERS:
+    if not 1 < len(groups.names) <= MOST_GROUPS:
         return picture_of_rows(normalize(eigenpairs(weights, 4).vectors)).points
     shares = (groups.codes[:, None] == np.arange(len(groups.names))).astype(np.float32)
     walk = normalize(weights + sp.diags_array(weights.sum(axis=1) / 2 + np.finfo(float).tiny), "l1")
@@ -150,18 +150,10 @@ def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     chosen = getattr(model, "n_clusters_", None)
     scores = dict(list(getattr(model, "candidates_", None) or [])[:4])
-    for count in dict.fromkeys([*filter(None, [chosen]), *scores]):
-        style = {"color": COLORS[3]} if count == chosen else {"color": GREY, "linestyle": "--"}
-        ax.axvline(count + 0.5, linewidth=1.2, zorder=0, **style)
-        text = f"k = {count}" + (f" (score {scores[count]:.3g})" if count in scores else "")
-        ax.text(
-            count + 0.5,
-            0.98,
-            text,
-            transform=ax.get_xaxis_transform(),
-            rotation=90,
-            ha="right",
-            va="top",
-            path_effects=_style.HALO,
-        )
+    for rank, count in enumerate(dict.fromkeys([*filter(None, [chosen]), *scores])):
+        label = f"k = {count}" + (f" (score {scores[count]:.3g})" if count in scores else "")
+        style = _RANK_LINES[rank % len(_RANK_LINES)]
+        ax.axvline(count + 0.5, color=INK if rank else COLORS[3], linestyle=style, linewidth=1, label=label)
+    if len(ax.lines) > 1:
+        ax.legend(frameon=False)
     return ax

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from m3._core.checks import Array, check_rows, choose
 from m3.plot import _style
 from m3.plot._boundary import draw_discs, draw_flat_boundary, shade_regions
-from m3.plot._style import INK, Groups, as_groups, get_axes, key, plain
+from m3.plot._style import INK, MOST_GROUPS, Groups, as_groups, get_axes, key, plain
 from m3.plot.views import View, group_means, group_view, principal_view, whitened
 
 _MARGIN = 0.08
@@ -34,7 +34,7 @@ def _check_dimensions(dimensions: int) -> None:
 
 
 def picture_of_rows(
-    X: Any, labels: ArrayLike | None, dimensions: int = 2, view: str = "principal"
+    X: Any, labels: ArrayLike | None = None, dimensions: int = 2, view: str = "principal"
 ) -> Picture:
     """The places that `scatter` draws."""
     _check_dimensions(dimensions)
@@ -82,7 +82,9 @@ def _draw(ax: Any, picture: Picture) -> None:
         "xyz", low - _MARGIN * (high - low), high + _MARGIN * (high - low), strict=False
     ):
         ax.set(**{f"{name}ticks": [], f"{name}lim": (start, stop)})
-    if ax.name != "3d":
+    if ax.name == "3d":
+        ax.view_init(elev=55 if len(outward) == 3 else 25, azim=-80)  # so that no corner hides another
+    else:
         ax.spines[:].set_visible(False)
         ax.set_ylabel("spread at random" if view.has_idle_axis else "")
 
@@ -171,18 +173,17 @@ def mapped_space(
     picture = picture_of_model(model, y, dimensions, class_names)
     ax = get_axes(ax, dimensions)
     _draw(ax, picture)
-    classifier, keys = getattr(model, "estimator_", None), []
-    if classifier is not None:
-        keys += _ring_mistakes(
-            ax, picture, np.searchsorted(classifier.classes_, classifier.predict(model.loo_embedding_))
-        )
+    classifies = hasattr(model, "estimator_")
+    keys = (
+        _ring_mistakes(ax, picture, model.classes_.searchsorted(model.loo_predictions_)) if classifies else []
+    )
     if X_new is not None:
         keys.append(_draw_new_rows(ax, picture, model, X_new))
-    if classifier is not None and boundary:
+    if classifies and boundary and len(model.classes_) <= MOST_GROUPS:
         if dimensions == 3:
-            draw_discs(ax, picture.view, classifier)
+            draw_discs(ax, picture.view, model)
         else:
-            draw_flat_boundary(ax, picture.view, classifier, *np.transpose([ax.get_xlim(), ax.get_ylim()]))
+            draw_flat_boundary(ax, picture.view, model, *np.transpose([ax.get_xlim(), ax.get_ylim()]))
     _style.add_legend(ax, picture.groups, keys)
     return ax
 

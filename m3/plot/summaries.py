@@ -58,7 +58,7 @@ def dendrogram(model: Any, names: Sequence[Any] | None = None, *, ax: Axes | Non
         orientation="right",
         labels=[plain(name) for name in (range(n_leaves) if names is None else names)],
         leaf_font_size=7 if 40 <= n_leaves <= _MOST_LEAVES else 9,
-        link_color_func=lambda node: INK if groups[node] < 0 else color(groups[node]),
+        link_color_func=lambda node: INK if groups[node] < 0 else color(int(groups[node])),
         ax=ax,
     )
     ax.spines["left"].set_visible(False)

@@ -9,8 +9,6 @@ from m3._core.checks import Array
 from m3.graph import principal_axes
 from m3.plot._style import color
 
-#: Past this many groups, a corner or a name for each shows nothing.
-MOST_CORNERS = 60
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / np.sqrt(3)
 _ORDERED_GROUPS = 200  # finding the best order takes cubic time

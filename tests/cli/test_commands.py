@@ -88,7 +88,7 @@ def test_the_zoo(command, benchmark_data):
 def test_a_column_of_the_same_name_is_kept(command, fruit):
     fruit.rename(columns={"kind": "cluster"}).to_csv("in.csv", index=False)
     command("cluster in.csv -k 3 --method kmeans -o out.xlsx")
-    written = pd.read_excel("out.xlsx")
+    written = pd.read_excel("out.xlsx", engine="openpyxl")
     assert written["cluster"].tolist() == fruit["kind"].tolist()
     assert adjusted_rand_score(written["cluster"], written["cluster (2)"]) == 1
 

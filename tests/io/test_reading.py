@@ -183,6 +183,7 @@ def test_sizes_are_refused_before_they_are_read(tmp_path):
 
 def test_the_limit_holds_for_the_unpacked_size(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 10_000)
     saved(tmp_path, gzip.compress(b"1,2\n" * 5000), "a.csv.gz")
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 20_000)

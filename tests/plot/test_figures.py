@@ -14,6 +14,7 @@ import m3
 from m3 import plot
 from m3.plot import _style
 from m3.plot._boundary import _lift
+from m3.plot.graphs import graph_layout
 from m3.plot.spaces import picture_of_model, picture_of_rows
 
 X, y = load_iris(return_X_y=True)
@@ -108,7 +109,14 @@ def test_the_spectrum_marks_the_candidates(ax):
     found = m3.SpectralClustering().fit(make_blobs(150, centers=3, cluster_std=0.3, random_state=0)[0])
     plot.spectrum(found, ax=ax)
     np.testing.assert_allclose(ax.lines[0].get_ydata(), found.eigenvalues_)
-    assert ax.texts[0].get_text().startswith(f"k = {found.n_clusters_}")
+    assert legend(ax)[0].startswith(f"k = {found.n_clusters_}")
+
+
+@pytest.mark.parametrize("labels", [None, np.repeat([0, 1, 2], 200)])
+def test_a_large_graph_is_laid_out_with_linked_nodes_close(labels):
+    network = nx.planted_partition_graph(3, 200, 0.1, 0.002, seed=0)
+    points, truth = graph_layout(network, labels), np.repeat([0, 1, 2], 200)
+    assert NearestCentroid().fit(points, truth).score(points, truth) > 0.95
 
 
 def test_a_large_tree_is_folded(ax):
