@@ -6,7 +6,6 @@ python -m experiments.text --data DIR [--parts methods variants plsa brown scale
 import gzip
 import json
 import multiprocessing
-import resource
 import time
 import warnings
 from collections import Counter
@@ -16,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import rjieba
 import tomotopy
 from sklearn.cluster import KMeans
 from sklearn.decomposition import NMF, TruncatedSVD
@@ -29,6 +27,7 @@ from sklearn.preprocessing import Normalizer
 from experiments.data import CORPORA, argument_parser, load_corpus
 from m3.io.corpus import read_corpus
 from m3.text import PLSA, BrownClustering, TermCounter, TextClustering
+from m3.text._tokens import content_words
 
 OURS = [
     "auto",
@@ -55,9 +54,9 @@ def timed(work, clock=time.perf_counter):
 
 
 def peer_words(text):
-    """Chinese gets the same segmenter as in m3."""
+    """Chinese gets words and characters, as in m3: with words alone, both peers do much worse."""
     if any("\u4e00" <= letter <= "\u9fff" for letter in text[:40]):
-        return [word for word in rjieba.cut(text.lower()) if word.isalnum()]
+        return content_words(text)
     return [word for word in english_words(text) if word not in ENGLISH_STOP_WORDS]
 
 
@@ -207,7 +206,8 @@ def cluster_at_scale(data, n_documents):
     documents = [" ".join(map(passage, rng.choice(rows_of[label], 3))) for label in labels]
     ours("auto", texts[:300], 3, 0)
     found, seconds = timed(partial(ours, "auto", documents, len(rows_of), 0))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    # Linux only. getrusage would report the parent's peak, if that is higher.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 2**20
     score = normalized_mutual_info_score(labels, found)
     return {"documents": n_documents, "seconds": seconds, "peak GiB": peak, "nmi": score}
 

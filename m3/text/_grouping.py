@@ -20,6 +20,8 @@ METHODS = (*_ON_COUNTS, *methods.METHODS)
 ALIASES = {"agglomerative": "ward", "divisive": "bisecting"}
 # These take their number of clusters from a radius, unless it is given.
 _BY_RADIUS = "dbscan", "canopy"
+# The fewest and most neighbours for "spectral". Few would link only the reports of one story, not a topic.
+_NEIGHBORS = 3, 100
 
 
 class Grouping(NamedTuple):
@@ -66,6 +68,8 @@ def fit_grouping(
         axes = spectral_axes(sample_rows(rows, count, rng), count, rng) if has_terms else None
     asked = n_clusters if method in _BY_RADIUS else count
     grouping = Grouping(methods.make_clusterer(method, asked, metric="cosine", random_state=_seed(rng)), axes)
+    if method == "spectral":
+        grouping.model.set_params(n_neighbors=int(np.clip(rows.shape[0] // count // 4, *_NEIGHBORS)))
     model = grouping.model.fit(grouping.features(rows))
     return grouping, model.labels_, model.memberships_ if hasattr(model, "predict_memberships") else None
 

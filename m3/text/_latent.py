@@ -71,6 +71,11 @@ def _orthonormal(block: Array) -> Array:
     return block @ (rotation[:, kept] / np.sqrt(squares[kept])).astype(np.float32)
 
 
+def axes_for(n_clusters: int) -> int:
+    """How many axes it takes to show so many clusters."""
+    return min(_AXES_PER_CLUSTER * n_clusters, _MOST_AXES)
+
+
 def semantic_axes(counts: sp.csr_array, n_axes: int, rng: np.random.Generator) -> Array:
     """Latent semantic analysis: a row a term, for `project`."""
     weighted, rarity = tf_idf(counts)
@@ -86,7 +91,7 @@ def spectral_axes(counts: sp.csr_array, n_clusters: int, rng: np.random.Generato
     degrees = weighted.sum(axis=0)
     term_scales = (degrees + degrees.mean()) ** -0.5
     graph = rescaled(weighted, np.sqrt(inverse(weighted.sum(axis=1))), term_scales)
-    axes = _leading_axes(graph, min(_AXES_PER_CLUSTER * n_clusters, _MOST_AXES), rng)
+    axes = _leading_axes(graph, axes_for(n_clusters), rng)
     return axes * (rarity * term_scales)[:, None].astype(np.float32)
 
 
@@ -102,9 +107,17 @@ def sample_rows(counts: sp.csr_array, n_clusters: int, rng: np.random.Generator)
     return counts if n_rows <= enough else counts[np.sort(rng.choice(n_rows, enough, replace=False))]
 
 
-def quick_kmeans(vectors: Rows, n_clusters: int, rng: np.random.Generator, n_init: int = 1) -> Array:
+def quick_kmeans(
+    vectors: Rows, n_clusters: int, rng: np.random.Generator, n_init: int = 1, weights: Array | None = None
+) -> Array:
     """Labels from a few rounds of Lloyd's algorithm."""
-    n_clusters = min(n_clusters, vectors.shape[0])
+    n_clusters = min(n_clusters, vectors.shape[0] if weights is None else int(np.count_nonzero(weights)))
     return kmeans(
-        vectors, n_clusters, n_init=n_init, random_state=rng, algorithm="lloyd", changed_share=0.01
+        vectors,
+        n_clusters,
+        sample_weight=weights,
+        n_init=n_init,
+        random_state=rng,
+        algorithm="lloyd",
+        changed_share=0.01,
     ).labels

@@ -15,7 +15,7 @@ from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
 from m3.text._em import fit_topics, fold_in
 from m3.text._extras import require
-from m3.text._latent import project, quick_kmeans, sample_rows, spectral_axes
+from m3.text._latent import axes_for, project, quick_kmeans, sample_rows, semantic_axes
 from m3.text._terms import as_counts, read_documents
 
 # tomotopy numbers topics with 16 bits, and holds every occurrence of a word in memory.
@@ -162,8 +162,9 @@ class PLSA(_TopicModel):
 
     def _fit_topics(self, counts: sp.csr_array, n_topics: int, max_iter: int) -> None:
         tol, rng = check_number("tol", self.tol), as_generator(self.random_state)
-        axes = spectral_axes(sample_rows(counts, n_topics, rng), n_topics, rng)
-        groups = quick_kmeans(project(counts, axes), n_topics, rng, n_init=3)
+        axes = semantic_axes(sample_rows(counts, n_topics, rng), axes_for(n_topics), rng)
+        # The likelihood weighs documents by their length, so the start does too.
+        groups = quick_kmeans(project(counts, axes), n_topics, rng, n_init=3, weights=counts.sum(axis=1))
         # As much noise as signal, so that documents can still change topic.
         mixtures = rng.random((len(groups), n_topics), dtype=np.float32) * (2 / n_topics)
         mixtures[np.arange(len(groups)), groups] += 1
