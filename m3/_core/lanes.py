@@ -11,11 +11,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 16
+
+# An intrinsic is called with other arguments than its definition takes, so its type says nothing.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 _CACHE_LINE = 64
 _INT32 = ir.IntType(32)

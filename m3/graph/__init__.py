@@ -6,9 +6,9 @@ from m3.graph._components import Components, components
 from m3.graph._convert import as_graph, to_networkx
 from m3.graph._laplacian import laplacian
 from m3.graph._linkers import build_graph
-from m3.graph._weights import neighbor_graph
 from m3.graph._neighbors import NeighborIndex, Neighbors, build_index, nearest_neighbors
 from m3.graph._product import block_product
+from m3.graph._weights import neighbor_graph
 
 __all__ = [
     "Axes",

@@ -8,8 +8,8 @@ from m3._core.checks import Array, check_count, check_rows
 from m3._core.seeds import Seed
 from m3._core.threads import threads
 from m3.graph._linkers import GaussianLinker, GraphOptions, build_graph
-from m3.graph._weights import neighbor_graph
 from m3.graph._neighbors import nearest_neighbors
+from m3.graph._weights import neighbor_graph
 
 
 def knn_graph(

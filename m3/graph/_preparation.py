@@ -18,6 +18,8 @@ _UNIT_RATIO = 10
 _SPREAD_PER_STEP = 5.6
 # This many columns in falling order of variance are principal components, which share a unit.
 _SORTED_COLUMNS = 8
+# Noise shows no correlation, skew or flatness of this many standard errors; fewer rows cannot tell.
+_NOISE_ERRORS, _TESTABLE_ROWS = 4.2, 150
 # Reducing to principal axes pays only when it drops a good part of the columns.
 _REDUCTION_MARGIN = 1.3
 
@@ -71,23 +73,39 @@ def distinct_rows(rows: Rows) -> Distinct:
 
 
 def units_differ(sample: Array) -> bool:
-    """Whether some column dwarfs most others, both in its range and in the small steps between its values.
+    """Whether some column dwarfs most others, in its range and its small steps, and they are not mere noise.
 
     The steps tell another unit from a column that is wide because it holds well-separated clusters.
     """
     ranges = np.ptp(sample, axis=0)
-    varying = sample[:, ranges > 0]
-    if varying.shape[1] < 2 or not _dwarfs(ranges[ranges > 0]):
+    if np.count_nonzero(ranges) < 2 or not _dwarfs(ranges[ranges > 0]):
         return False
-    if varying.shape[1] >= _SORTED_COLUMNS and (np.diff(varying[:, :_SORTED_COLUMNS].std(axis=0)) < 0).all():
+    varying = sample[:, ranges > 0].astype(np.float64) - sample[0, ranges > 0]
+    spreads = _spreads(varying)
+    if len(spreads) >= _SORTED_COLUMNS and (np.diff(spreads[:_SORTED_COLUMNS]) < 0).all():
         return False
     steps = np.abs(np.concatenate([varying - np.roll(varying, shift, axis=0) for shift in (1, 2, 3)]))
     small_steps = np.array([np.quantile(column[column > 0], 0.1) for column in steps.T])
-    return _dwarfs(np.minimum(_SPREAD_PER_STEP * small_steps, _spreads(varying)))
+    if not _dwarfs(np.minimum(_SPREAD_PER_STEP * small_steps, spreads)):
+        return False
+    return not _is_noise(varying[:, _UNIT_RATIO * spreads <= spreads.max()])
 
 
 def _dwarfs(sizes: Array) -> bool:
     return bool(sizes.max() > _UNIT_RATIO * np.quantile(sizes, 0.5, method="lower"))
+
+
+def _is_noise(columns: Array) -> bool:
+    """Whether the columns pass for independent normal ones, which hold no clusters to bring out."""
+    n_rows, n_columns = columns.shape
+    if n_rows < _TESTABLE_ROWS or not n_columns:
+        return False
+    scores = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    correlations = (scores.T @ scores / n_rows)[np.triu_indices(n_columns, 1)]
+    skews, kurtoses = (scores**3).mean(axis=0), (scores**4).mean(axis=0) - 3
+    # Chance makes long tails far more often than short ones, and clusters make short ones.
+    departures = np.concatenate([correlations, skews / 6**0.5, np.minimum(kurtoses, 0) / 24**0.5])
+    return bool(np.sqrt(n_rows) * np.abs(departures).max(initial=0) < _NOISE_ERRORS)
 
 
 def _spreads(sample: Rows) -> Array:

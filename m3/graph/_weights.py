@@ -16,7 +16,7 @@ FAINTEST_EXPONENT = 30.0
 # A sharpened graph takes each row's spacing from this many neighbours.
 _SPACING_NEIGHBORS = 10
 # Distances bunch together in many dimensions; stretch them until the exponents of a row span this much.
-_EXPONENT_SPAN, _LEAST_SPAN = 4.0, 0.2
+_EXPONENT_SPAN, _LEAST_SPAN = 4.0, 0.4
 # Among more rows than this, chance gaps grow and real ones are well sampled, so the span shrinks, to a limit.
 _SHARPEST_ROWS, _SOFTENING_POWER, _SOFTEST = 500, 0.3, 0.5
 # The kernel (1 + x/t)^-t falls like exp(-x) at first, yet keeps wide gaps apart from wider ones.
@@ -110,8 +110,8 @@ class Sharpening:
         near = found.distances[:, :_SPACING_NEIGHBORS]
         spacings = _spacings(near)
         first, last = (near[:, 0] / spacings) ** 2, (near[:, -1] / spacings) ** 2
-        span = _EXPONENT_SPAN * np.clip((_SHARPEST_ROWS / len(near)) ** _SOFTENING_POWER, _SOFTEST, 1)
-        contrast = float(span) / max(float(np.median(last - first)), _LEAST_SPAN if near.shape[1] > 4 else 2)
+        span = _EXPONENT_SPAN * float(np.clip((_SHARPEST_ROWS / len(near)) ** _SOFTENING_POWER, _SOFTEST, 1))
+        contrast = span / max(float(np.median(last - first)), _LEAST_SPAN if near.shape[1] > 4 else 2)
         offset = contrast * float(np.median(first * spacings / spacings[found.indices[:, 0]]))
         return cls(spacings, contrast, offset, float(np.median(spacings)))
 

@@ -8,11 +8,11 @@ from m3.spectral._minimize import MinimizedCut, minimize_cut
 
 __all__ = [
     "MinimizedCut",
-    "minimize_cut",
     "SpectralClustering",
     "SpectralEmbedding",
     "Spectrum",
     "cut_value",
     "eigenpairs",
+    "minimize_cut",
     "operator_eigenpairs",
 ]

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
 from m3.spectral._cuts import CUTS, objective
 from m3.spectral._memberships import memberships
-from m3.spectral._partition import Plan, partition
+from m3.spectral._partition import Partition, Plan, partition
 from m3.spectral._row_graph import GraphEstimator
 from m3.spectral._textbook import TEXTBOOK
 
@@ -172,7 +172,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         """Each new row's share in each cluster, by consistent mapping of `memberships_`."""
         return self._map(X, lambda shares: shares)
 
-    def _map(self, X: Any, finish: Any) -> Array:
+    def _map(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         rows = self._new_rows(X)
 
         def image(coincidence: Any, weights: Any, _: Array) -> Array:
@@ -187,7 +187,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         if self.min_cluster_size is not None and not merges:
             raise ValueError("min_cluster_size needs the default assign_labels='merge'.")
 
-        def optional(name: str, check: Any) -> Any:
+        def optional(name: str, check: Callable[[str, Any], float]) -> Any:
             value = getattr(self, name)
             return (
                 None if value is None or (isinstance(value, str) and value == "auto") else check(name, value)
@@ -209,7 +209,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
             tol=optional("eigen_tol", check_number),
         )
 
-    def _keep(self, found: Any) -> None:
+    def _keep(self, found: Partition) -> None:
         graph, self._partition = self._graph, found
         self.labels_ = found.labels[graph.row_nodes].astype(np.int64)
         self.n_clusters_ = int(found.labels.max()) + 1

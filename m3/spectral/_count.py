@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from m3._core.checks import Array
+from m3._core.checks import Array, Rows
+from m3.graph import principal_axes
 from m3.spectral._merging import cut_into_pieces
 from m3.spectral._moves import Nodes
 
@@ -18,6 +19,10 @@ _PER_EIGENVALUE, _PER_SIZE, _PER_LEAKAGE = 0.7, 0.75, -0.45
 # Some count must show an eigengap, plus these multiples of the logarithms of itself and the mean
 # leakage, above the threshold; otherwise there is one cluster.
 _GAP_PER_COUNT, _GAP_PER_LEAKAGE, _GAP_THRESHOLD = 0.3, -0.24, 2.7
+# Failing that, an eigenvector spread over enough nodes must be this many times smoother than a linear
+# function, plus an allowance for chance that is divided by the number of nodes.
+_SMOOTHER, _SMOOTHER_BY_CHANCE = 3.5, 400
+_SPREAD_NODES, _SPREAD_SHARE = 12, 0.03
 # Ratios level off at 1/_SATURATION, so that a clean split does not hide a finer one that is also clear.
 _SATURATION, _ROUNDING, _SLIGHT_LEAKAGE = 0.1, 1e-7, 1e-3
 _ROWS_PER_VECTOR, _FEWEST_VECTORS = 5, 6
@@ -50,11 +55,12 @@ def rank_counts(
     nodes: Nodes,
     values: Array,
     vectors: Array,
+    rows: Rows | None,
     least_size: int,
     regularization: float,
     rng: np.random.Generator,
 ) -> Ranking:
-    """The counts that these eigenpairs can show, best first."""
+    """The counts that these eigenpairs can show, best first. `rows` are the nodes' own, if they have any."""
     n_nodes = len(vectors)
     n_vectors = min(len(values), max(_FEWEST_VECTORS, n_nodes // _ROWS_PER_VECTOR))
     n_pieces = max(n_vectors, min(3 * n_vectors // 2, n_nodes // 4))
@@ -73,6 +79,8 @@ def rank_counts(
             _score(levels[k - 1], levels[k].leakages.max() if k < len(levels) else 1, values[k])
             for k in counts
         ]
+    if not is_clear and rows is not None:
+        is_clear = _is_more_than_a_blob(nodes, rows, values, vectors, rng)
     ranked = sorted(map(Candidate, counts, map(float, scores)), key=lambda candidate: -candidate.score)
     ranked = (
         [*ranked, Candidate(1, ranked[-1].score - 1)]
@@ -110,6 +118,21 @@ def _gap_evidence(level: _Level, values: Array) -> float:
     )
 
 
+def _is_more_than_a_blob(
+    nodes: Nodes, rows: Rows, values: Array, vectors: Array, rng: np.random.Generator
+) -> bool:
+    """In one convex cloud, no function is much smoother on the graph than the first principal component."""
+    mass = nodes.volumes
+    position = principal_axes(rows, 1, rng).project(rows)[:, 0].astype(np.float64)
+    position -= mass @ position / mass.sum()
+    roughness = 1 - position @ (nodes.weights @ position) / max(mass @ position**2, np.finfo(float).tiny)
+    for value, vector in zip(values[1:], vectors.T[1:], strict=True):
+        shares = mass * vector**2
+        if shares.sum() ** 2 / (shares @ shares) >= max(_SPREAD_NODES, _SPREAD_SHARE * len(mass)):
+            return bool(roughness > (_SMOOTHER + _SMOOTHER_BY_CHANCE / len(mass)) * value)
+    return False
+
+
 def _modularity(level: _Level) -> float:
     shares = level.volumes / level.volumes.sum()
     return shares @ (1 - level.leakages - shares)
@@ -119,5 +142,4 @@ def _bulk_edge(nodes: Nodes, regularization: float) -> float:
     """How far the eigenvalues of the normalised weights would reach in a random graph of these degrees."""
     inverse = 1 / np.maximum(nodes.volumes + regularization * nodes.volumes.mean(), np.finfo(float).tiny)
     squares = sp.csr_array((nodes.values**2, nodes.columns, nodes.starts), shape=nodes.weights.shape)
-    variances = inverse * (squares @ inverse)
-    return 2 * np.sqrt(variances @ variances / variances.sum())
+    return 2 * np.sqrt(np.mean(inverse * (squares @ inverse)))

@@ -29,11 +29,10 @@ _PADDINGS = (0.0, 0.5)
 # A partition's flaw is the logarithm of its leakage plus this much of its unevenness.
 _EVENNESS = 3.0
 # Where every partition leaks over this many times the next eigenvalue, the gaps are chance ones, and
-# evenness counts up to so many times more.
-_MURKY, _MOST_EVENNESS = 2.0, 8.0
+# evenness counts up to so many times more. Chance gaps are far deeper along a chain.
+_MURKY, _MURKY_CHAIN, _MOST_EVENNESS = 2.0, 0.05, 20.0
 # A merged partition must beat plain k-means by this much, as its borders are rougher.
 _MERGE_MARGIN = 0.25
-_SWEEPS = 5
 _NO_LEAKAGE = 1e-6
 
 
@@ -124,7 +123,7 @@ def cut_into_pieces(
         training = rows[rng.random(len(rows)) < sample_size / 2 * (leverage / leverage.sum() + 1 / len(rows))]
     with warnings.catch_warnings(action="ignore"):  # fewer distinct directions than pieces is no fault
         centers = kmeans(training, n_pieces, n_init=n_init, random_state=rng).centers
-    return Pieces.of(nodes, descend(nodes, nearest_center(rows, centers)[0], CUTS["min"], n_sweeps=_SWEEPS))
+    return Pieces.of(nodes, descend(nodes, nearest_center(rows, centers)[0], CUTS["normalized"]))
 
 
 def _flaw(sizes: Array, leakages: Array, evenness: float) -> float:
@@ -157,7 +156,8 @@ def merged_labels(
     descriptions = [pieces.describe(clusters) for pieces, clusters in options]
     least_leakage = min(leakages.max() for _, leakages in descriptions)
     murkiness = least_leakage / max(values[min(n_clusters, len(values) - 1)], np.finfo(float).eps)
-    evenness = _EVENNESS * np.clip(murkiness / _MURKY, 1, _MOST_EVENNESS)
+    is_chain = np.count_nonzero(cuttings[0].links) <= 2 * len(cuttings[0].links)
+    evenness = _EVENNESS * np.clip(murkiness / (_MURKY_CHAIN if is_chain else _MURKY), 1, _MOST_EVENNESS)
 
     def judge(option: int) -> tuple[float, ...]:
         sizes, leakages = descriptions[option]
@@ -166,4 +166,4 @@ def merged_labels(
 
     pieces, clusters = options[min(range(len(options)), key=judge)]
     labels = np.unique(clusters, return_inverse=True)[1][pieces.labels]
-    return descend(nodes, labels, cut, least_size, _SWEEPS)
+    return descend(nodes, labels, cut, least_size)

@@ -14,6 +14,7 @@ from m3.spectral._cuts import Cut, cluster_weights
 HOPELESS = 1e9
 #: A move must gain this share of the two clusters' terms, so that rounding cannot cause a cycle.
 LEAST_GAIN = 1e-10
+_VISITS_PER_NODE = 3
 SIZE, VOLUME, BOUNDARY = range(3)
 
 
@@ -120,29 +121,31 @@ def move(
 
 
 @kernel
-def _sweep(nodes: Nodes, labels: Array, totals: Array, cut: Cut, least_size: float, n_sweeps: int) -> None:
+def _move_greedily(
+    nodes: Nodes, labels: Array, totals: Array, cut: Cut, least_size: float, queue: Array
+) -> None:
+    """Visit every node, then again those whose neighbours have moved. `queue` is a ring, full at first."""
     pulls, touched = np.zeros(len(totals)), np.empty(len(totals) + 1, np.int32)
-    settled = np.zeros(len(labels))
-    for _ in range(n_sweeps):
-        moved = False
-        for node in range(len(labels)):
-            if settled[node]:
-                continue
-            settled[node] = 1
-            target, gain, leaving, joining = best_move(
-                nodes, labels, totals, cut, least_size, node, pulls, touched
-            )
-            if gain > 0:
-                move(nodes, labels, totals, node, target, leaving, joining)
-                moved = True
-                for at in range(nodes.starts[node], nodes.starts[node + 1]):
-                    settled[nodes.columns[at]] = 0
-        if not moved:
+    settled, n_waiting, head = np.zeros(len(labels)), len(queue), 0
+    for _ in range(_VISITS_PER_NODE * len(queue)):
+        if not n_waiting:
             break
+        node, head, n_waiting = queue[head], head + 1 if head + 1 < len(queue) else 0, n_waiting - 1
+        settled[node] = 1
+        target, gain, leaving, joining = best_move(
+            nodes, labels, totals, cut, least_size, node, pulls, touched
+        )
+        if gain > 0:
+            move(nodes, labels, totals, node, target, leaving, joining)
+            for at in range(nodes.starts[node], nodes.starts[node + 1]):
+                other = nodes.columns[at]
+                if settled[other]:
+                    queue[(head + n_waiting) % len(queue)], settled[other] = other, 0
+                    n_waiting += 1
 
 
-def descend(nodes: Nodes, labels: Array, cut: Cut, least_size: float = 1, n_sweeps: int = 10) -> Array:
+def descend(nodes: Nodes, labels: Array, cut: Cut, least_size: float = 1) -> Array:
     """New labels after greedy moves, none of which shrinks a cluster below `least_size`."""
-    labels = labels.astype(np.int32)
-    _sweep(nodes, labels, nodes.totals(labels), cut, float(least_size), n_sweeps)
+    labels, queue = labels.astype(np.int32), np.arange(len(labels), dtype=np.int32)
+    _move_greedily(nodes, labels, nodes.totals(labels), cut, float(least_size), queue)
     return labels

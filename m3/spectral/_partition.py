@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from m3._core.checks import Array
+from m3._core.checks import Array, Rows
 from m3._core.progress import stage
 from m3.graph._components import Components, find_components
 from m3.graph._contract import subgraph
@@ -69,8 +69,13 @@ def partition(
     is_major = parts.labels < n_major
     nodes = Nodes.of(graph.weights if is_major.all() else subgraph(graph.weights, np.flatnonzero(is_major)))
 
+    rows = (
+        graph.linker.index.rows[is_major]
+        if graph.linker and plan.cut.by_degree and not plan.n_clusters
+        else None
+    )
     known = earlier if earlier is not None and np.array_equal(earlier.is_major, is_major) else None
-    values, vectors, candidates = _solve_and_count(nodes, n_major, plan, known, rng)
+    values, vectors, candidates = _solve_and_count(nodes, rows, n_major, plan, known, rng)
     n_clusters = plan.n_clusters or candidates[0].n_clusters
 
     with stage("labels"):
@@ -85,7 +90,7 @@ def partition(
         else:
             labels[is_major] = _assign(nodes, values, vectors, n_clusters, graph.copies[is_major], plan, rng)
         _settle_outliers(graph, labels, is_major, remarks)
-    labels = _by_size(labels, graph.copies)
+    labels = _by_size(labels, graph.row_nodes)
     if labels.max() + 1 < n_clusters:
         remarks.append(
             f"The eigenvectors set apart only {labels.max() + 1} of the {n_clusters} clusters asked for."
@@ -118,7 +123,12 @@ def _feasible(plan: Plan, graph: RowGraph, remarks: list[str]) -> Plan:
 
 
 def _solve_and_count(
-    nodes: Nodes, n_major: int, plan: Plan, known: Partition | None, rng: np.random.Generator
+    nodes: Nodes,
+    rows: Rows | None,
+    n_major: int,
+    plan: Plan,
+    known: Partition | None,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array, list[Candidate]]:
     """Enough eigenvalues and vectors for the plan; and the ranked counts, if it leaves the count open."""
     values, vectors = (known.values, known.vectors) if known else (np.empty(0), np.empty(0))
@@ -132,7 +142,9 @@ def _solve_and_count(
         if n_major >= len(values):
             return values, vectors, [Candidate(n_major, 0.0)]
         with stage("number of clusters"):
-            ranking = rank_counts(nodes, values, vectors, plan.least_size or 1, plan.regularization or 0, rng)
+            ranking = rank_counts(
+                nodes, values, vectors, rows, plan.least_size or 1, plan.regularization or 0, rng
+            )
         wanted = 2 * len(values)
         if not ranking.wants_more_vectors or plan.n_vectors or wanted > _MOST_AUTO_VECTORS:
             return values, vectors, ranking.candidates
@@ -191,7 +203,10 @@ def _settle_outliers(graph: RowGraph, labels: Array, is_major: Array, remarks: l
         labels[outliers] = labels[majors[nearest_among(graph.linker.index, outliers, majors)]]
 
 
-def _by_size(labels: Array, copies: Array) -> Array:
-    """Renumber the clusters from the largest, keeping -1."""
-    order = np.argsort(-np.bincount(labels + 1, copies)[1:], kind="stable")
-    return np.append(np.argsort(order), -1).astype(np.int32)[labels]
+def _by_size(labels: Array, row_nodes: Array) -> Array:
+    """Renumber the clusters from the largest, equal ones by their first row, keeping -1."""
+    shifted = labels[row_nodes] + 1
+    sizes = np.bincount(shifted)
+    firsts = np.zeros(len(sizes), np.intp)
+    firsts[shifted[::-1]] = np.arange(len(shifted))[::-1]
+    return np.append(np.argsort(np.lexsort((firsts[1:], -sizes[1:]))), -1).astype(np.int32)[labels]

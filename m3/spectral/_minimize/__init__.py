@@ -35,7 +35,7 @@ def minimize_cut(
     n_clusters: int,
     cut: str = "normalized",
     *,
-    n_rounds: int = 12,
+    n_rounds: int = 4,
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> MinimizedCut:

@@ -6,13 +6,16 @@ import scipy.sparse as sp
 from m3._core.checks import Array
 from m3._core.compile import kernel
 from m3.graph._contract import contract
+from m3.graph._laplacian import degrees
 from m3.spectral._coarsen import aggregate
 from m3.spectral._cuts import Cut
 from m3.spectral._minimize.heap import Heap, clear, pop, set_key
 from m3.spectral._moves import Nodes, best_move, move
 
-# A chain is given up after this many edges' worth of moves without a new best.
-_PATIENCE_EDGES = 400
+# A chain is given up after looking at this many edges without a new best.
+_PATIENCE_EDGES = 1500
+# Chains start from nodes with at least this share of their edges in other clusters.
+_SEED_SHARE = 0.25
 _PASSES = 3
 _GROUP_SIZE = 3
 # Coarsening stops when a level keeps this share of the nodes.
@@ -43,12 +46,12 @@ def _chains(
             changes[length, 0], changes[length, 1] = leaving, joining
             move(nodes, labels, totals, node, target, leaving, joining)
             tried[node], length, total = chain, length + 1, total + gain
-            wasted += nodes.starts[node + 1] - nodes.starts[node]
             if total > best:
                 best, kept, wasted = total, length, 0
             for at in range(nodes.starts[node], nodes.starts[node + 1]):
                 other = nodes.columns[at]
                 if tried[other] != chain and labels[other] != target:
+                    wasted += nodes.starts[other + 1] - nodes.starts[other]
                     set_key(heap, other, best_move(nodes, labels, totals, cut, 0.5, other, pulls, touched)[1])
         clear(heap)
         for step in range(length - 1, kept - 1, -1):
@@ -64,8 +67,11 @@ def _crosses(nodes: Nodes, labels: Array) -> Array:
 def climb(nodes: Nodes, labels: Array, cut: Cut, rng: np.random.Generator) -> Array:
     """New labels that are no worse, with every cluster kept."""
     labels, heap = labels.astype(np.int32), Heap.empty(len(labels))
+    linked = degrees(nodes.weights)
     for _ in range(_PASSES):
-        border = np.flatnonzero(np.bincount(nodes.columns[_crosses(nodes, labels)], minlength=1))
+        crosses = _crosses(nodes, labels)
+        away = np.bincount(nodes.columns[crosses], nodes.values[crosses], len(labels))
+        border = np.flatnonzero(away > _SEED_SHARE * linked)
         if not _chains(
             nodes, labels, nodes.totals(labels), cut, rng.permutation(border), heap, _PATIENCE_EDGES
         ):
