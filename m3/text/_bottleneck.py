@@ -15,6 +15,7 @@ from scipy.special import softmax
 from m3._core.checks import Array, canonical_csr
 from m3._core.progress import stage
 from m3._core.threads import run_each
+from m3.cluster._points import unit_rows
 from m3.graph import block_product
 from m3.graph._preparation import distinct_rows
 from m3.text._latent import (
@@ -26,7 +27,6 @@ from m3.text._latent import (
     sample_rows,
     semantic_axes,
     spectral_axes,
-    unit_rows,
 )
 
 _N_RUNS = 8

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics import silhouette_score
-from sklearn.preprocessing import normalize
 
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_each
+from m3.cluster._points import unit_rows
 from m3.graph._preparation import distinct_rows
 from m3.text._bottleneck import Collection
-from m3.text._latent import project, quick_kmeans, spectral_axes, unit_rows
+from m3.text._latent import project, quick_kmeans, spectral_axes
 
 # Tried first; then every number between the best one's two neighbours.
 _CANDIDATES = 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 30
@@ -49,7 +49,7 @@ def choose_n_clusters(rows: Rows, has_terms: bool, rng: np.random.Generator) -> 
     if most <= 2:
         return min(2, len(distinct))
     if not has_terms:
-        return _best(partial(_silhouette, normalize(sample)), most, rng)
+        return _best(partial(_silhouette, unit_rows(sample)), most, rng)
     vectors = project(sample, spectral_axes(sample, most // 2, rng))
     return _best(partial(_information_rate, sample, vectors), most, rng)
 

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from m3._core.checks import Array, Rows
+from m3.cluster._points import unit_rows
 
 
 def _members(labels: Array, n_clusters: int) -> sp.csr_array:
@@ -46,7 +46,7 @@ def best_terms(scores: sp.csr_array, terms: list[str], n_terms: int) -> list[lis
 
 def typicality(vectors: Rows, labels: Array, n_clusters: int) -> Array:
     """The cosine between each document and its cluster's mean; 0 for a document in no cluster."""
-    vectors = normalize(vectors)
+    vectors = unit_rows(vectors)
     cosines = np.zeros(len(labels))
     for members in cluster_members(labels, n_clusters):
         total = vectors[members].sum(axis=0)

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows, canonical_csr
 from m3.cluster import kmeans
+from m3.cluster._points import unit_rows
 from m3.graph import block_product
 
 # Rounds of subspace iteration, and extra vectors that speed it up. Clustering needs no more accuracy.
@@ -37,12 +38,6 @@ def rescaled(matrix: sp.csr_array, by_row: Array, by_column: Array | None = None
 def inverse(values: Array) -> Array:
     """``1 / values``, and 0 for 0."""
     return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-
-
-def unit_rows(rows: Array) -> Array:
-    """Dense rows scaled to length 1; zero rows stay zero."""
-    rows = rows * inverse(np.abs(rows).max(axis=1, keepdims=True))  # so that no square overflows
-    return rows * inverse(np.linalg.norm(rows, axis=1, keepdims=True))
 
 
 def tf_idf(counts: sp.csr_array) -> tuple[sp.csr_array, Array]:
@@ -97,7 +92,7 @@ def spectral_axes(counts: sp.csr_array, n_clusters: int, rng: np.random.Generato
 
 def project(counts: sp.csr_array, axes: Array) -> Array:
     """Each document as a unit vector."""
-    return unit_rows(block_product(damped(counts), axes))
+    return unit_rows(np.ascontiguousarray(block_product(damped(counts), axes)))
 
 
 def sample_rows(counts: sp.csr_array, n_clusters: int, rng: np.random.Generator) -> sp.csr_array:
