@@ -8,6 +8,7 @@ import numba
 from numba.core import event
 
 # Full fastmath would let the compiler assume that infinity and NaN never occur.
+_njit: Any = numba.njit  # its type hints leave out some documented options
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -18,9 +19,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     that other files use, delete the ``__pycache__`` folders.
     """
     try:
-        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+        return _njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # no cache folder is writable
-        return numba.njit(function, nogil=True, **_OPTIONS)
+        return _njit(function, nogil=True, **_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -28,7 +29,7 @@ def inlined(function: Callable[..., Any]) -> Any:
 
     That spares the atomic reference counts on its arguments, which threads would contend for.
     """
-    return numba.njit(function, forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+    return _njit(function, forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
 
 
 class _FirstCompileNotice(event.Listener):

@@ -77,6 +77,6 @@ def _scatter(sample: Rows, mean: Array) -> tuple[Any, float]:
     def multiply(block: Array) -> Array:
         block = block.astype(centered.dtype)
         parts = run_blocks(lambda a, b: centered[a:b].T @ (centered[a:b] @ block), n_rows, _SAMPLE_ROWS // 4)
-        return np.sum(parts, axis=0, dtype=np.float64)
+        return np.array(parts).sum(axis=0, dtype=np.float64)
 
     return multiply, unit

@@ -113,7 +113,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         return self.fit(X).embedding_.copy()
 
     def transform(self, X: Any) -> Array:
-        """Place new rows by consistent mapping. For a precomputed graph, `X` is their weights to its nodes."""
+        """Place new rows by consistent mapping. With a precomputed graph, `X` holds their edges."""
         rows = self._new_rows(X)
         with threads(self.n_jobs):
             return self._graph.map_rows(rows, self._image)

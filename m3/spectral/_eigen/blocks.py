@@ -30,12 +30,12 @@ def inner_products(pairs: Sequence[tuple[Array, Array]]) -> Array:
     parts = run_blocks(
         lambda a, b: [left[a:b].T @ right[a:b] for left, right in pairs], len(first), block_rows(first)
     )
-    return np.sum(parts, axis=0, dtype=np.float64)
+    return np.array(parts).sum(axis=0, dtype=np.float64)
 
 
 def column_products(left: Array, right: Array) -> Array:
     parts = run_blocks(lambda a, b: np.einsum("ij,ij->j", left[a:b], right[a:b]), len(left), block_rows(left))
-    return np.sum(parts, axis=0, dtype=np.float64)
+    return np.array(parts).sum(axis=0, dtype=np.float64)
 
 
 def mix(blocks: Sequence[Array], coefficients: Sequence[Array]) -> Array:

@@ -37,7 +37,7 @@ class Search:
     value: Callable[[Array], float]
 
     def run(self, n_rounds: int, rng: np.random.Generator) -> Array:
-        starts = [
+        starts: list[Callable[[np.random.Generator], Array]] = [
             *(partial(self._textbook, name) for name in TEXTBOOK),
             *(partial(self._from_pieces, share) for share in (0.0, 0.3, 1.0)),
             self._top_down,
