@@ -25,6 +25,7 @@ _TABLE_RECIPES = [
     Recipe("standard", "columns", "exponential"),
     Recipe("rank", "columns", "laplacian"),
     Recipe("standard", "none", "rbf"),
+    Recipe("standard", "none", "exponential"),
     Recipe("rank", "none", "laplacian"),
     Recipe("none", "none", "rbf"),
 ]

@@ -10,10 +10,10 @@ from m3._core.checks import Array
 from m3.extension._kernels import similarities
 from m3.extension._ridge import ridge_factor, solve_ridge
 
-# One step doubles the width, or multiplies the ridge by this.
-_RIDGE_STEP = 10**0.5
-# A wider kernel is flatter, and needs a smaller ridge to fit as closely: hence the diagonal moves.
-_MOVES = [(0, -1), (0, 1), (1, -1), (-1, 1), (-1, 0), (1, 0)]
+# One step doubles the width, or multiplies the ridge by this. Finer steps only fit noise.
+_RIDGE_STEP = 10.0
+# A wider kernel is flatter, and needs a smaller ridge to fit as closely: hence the diagonal move.
+_MOVES = [(0, -1), (0, 1), (1, -1), (-1, 0), (1, 0)]
 # Float32 resolves no smaller ridge.
 _LEAST_RIDGE = 0.99e-4
 _WIDEST, _NARROWEST = 16.0, 1e-7
@@ -22,7 +22,7 @@ _WIDEST, _NARROWEST = 16.0, 1e-7
 _FLATTEST = 4.0
 _NEAR_ROWS, _NARROW_RIDGE = 9, 0.1
 # A step has to cut the loss by this share.
-_LEAST_GAIN = 0.003
+_LEAST_GAIN = 0.01
 
 
 class Smoothing(NamedTuple):

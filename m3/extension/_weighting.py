@@ -16,6 +16,8 @@ from m3.graph import principal_axes
 
 # The pilot fit, whose gradients are read. It is smooth, and works about as well on any table.
 _PILOT_WIDTH, _PILOT_RIDGE = 2.0, 0.1
+# Each round's pilot sees the last round's weights. One round misses columns that matter only together.
+_COLUMN_ROUNDS, _DIRECTION_ROUNDS = 4, 2
 # Gradients are read at this many rows, for at most this many targets.
 _GRADIENT_ROWS, _GRADIENT_TARGETS = 256, 12
 # No direction's squared weight falls below this share of the mean.
@@ -63,13 +65,19 @@ def _matrix_power(matrix: Array, power: float, floor: float) -> Array:
 
 
 def _columns(scaled: Array, targets: Array) -> Array:
-    gradients = _gradients(project(scaled, None), targets)
-    return np.sqrt(_damped(np.einsum("ij,ij->j", gradients, gradients), _LEAST_WEIGHT))
+    weights = np.ones(scaled.shape[1])
+    for _ in range(_COLUMN_ROUNDS):
+        gradients = _gradients(project(scaled, weights), targets) * weights
+        weights = np.sqrt(_damped(np.einsum("ij,ij->j", gradients, gradients), _LEAST_WEIGHT))
+    return weights
 
 
-def _along_gradients(scaled: Array, targets: Array, basis: Array) -> Array:
-    gradients = _gradients(project(scaled, basis), targets)
-    return basis @ _matrix_power(gradients.T @ gradients, 0.5, _LEAST_WEIGHT)
+def _along_gradients(scaled: Array, targets: Array, basis: Array, n_rounds: int) -> Array:
+    points, stretch = scaled @ basis, np.eye(basis.shape[1])
+    for _ in range(n_rounds):
+        gradients = _gradients(project(points, stretch), targets) @ stretch
+        stretch = _matrix_power(gradients.T @ gradients, 0.5, _LEAST_WEIGHT)
+    return basis @ stretch
 
 
 def _basis(scaled: Array) -> Array:
@@ -78,7 +86,7 @@ def _basis(scaled: Array) -> Array:
 
 
 def _directions(scaled: Array, targets: Array) -> Array:
-    return _along_gradients(scaled, targets, _basis(scaled))
+    return _along_gradients(scaled, targets, _basis(scaled), _DIRECTION_ROUNDS)
 
 
 def _whitened(scaled: Array, targets: Array) -> Array:
@@ -86,7 +94,9 @@ def _whitened(scaled: Array, targets: Array) -> Array:
     basis = _basis(scaled)
     points = (scaled - scaled.mean(axis=0)) @ basis
     within = points - targets @ np.linalg.lstsq(targets, points, rcond=1e-6)[0]
-    return _along_gradients(scaled, targets, basis @ _matrix_power(within.T @ within, -0.5, _WHITENING_FLOOR))
+    return _along_gradients(
+        scaled, targets, basis @ _matrix_power(within.T @ within, -0.5, _WHITENING_FLOOR), 1
+    )
 
 
 class Weighting(NamedTuple):

@@ -15,7 +15,7 @@ from m3.supervised._labels import UNLABELED, Labels
 
 # Where rows repeat by chance, as in a table of a few categories, new rows will repeat them too. Their
 # copies are then real evidence, and are dealt into this many examples, which vouch for each other.
-_CHANCE_GROUPS = 4
+_CHANCE_GROUPS = 8
 # Rows may repeat by chance if they have this many copies on average.
 _CHANCE_COPIES = 3
 
@@ -35,11 +35,11 @@ class Examples:
     def gather(cls, rows: Rows, labels: Labels, rng: np.random.Generator) -> Self:
         """The examples of feature rows, in an order that does not depend on the rows' own."""
         used = np.flatnonzero(labels.weights > 0)
-        groups = _copy_groups(rows if len(used) == rows.shape[0] else rows[used], rng)
+        groups, n_observations = _copy_groups(rows if len(used) == rows.shape[0] else rows[used], rng)
         firsts = used[np.unique(groups, return_index=True)[1]]
         of_row = np.full(rows.shape[0], -1)
         of_row[used] = groups
-        return cls._tallied(rows[firsts], of_row, labels)
+        return cls._tallied(rows[firsts], of_row, labels, n_observations)
 
     @classmethod
     def of_nodes(cls, graph: sp.csr_array, labels: Labels) -> Self:
@@ -48,12 +48,14 @@ class Examples:
             raise ValueError(
                 "The precomputed matrix holds distances. Pass the rows themselves, or similarities."
             )
-        return cls._tallied(without_loops(graph), np.arange(graph.shape[0]), labels)
+        return cls._tallied(
+            without_loops(graph), np.arange(graph.shape[0]), labels, np.count_nonzero(labels.weights)
+        )
 
     @classmethod
-    def _tallied(cls, rows: Rows, of_row: Array, labels: Labels) -> Self:
+    def _tallied(cls, rows: Rows, of_row: Array, labels: Labels, n_observations: int) -> Self:
         used = of_row >= 0
-        weights = labels.weights / labels.weights[labels.weights > 0].mean()
+        weights = labels.weights * (n_observations / labels.weights.sum())
         known = used & (labels.codes != UNLABELED)
         shape = rows.shape[0], len(labels.classes)
         tallies = sp.coo_array((weights[known], (of_row[known], labels.codes[known])), shape=shape).toarray()
@@ -88,13 +90,14 @@ class Examples:
         return (places_in_class(classes, rng) + classes) % count
 
 
-def _copy_groups(rows: Rows, rng: np.random.Generator) -> Array:
+def _copy_groups(rows: Rows, rng: np.random.Generator) -> tuple[Array, int]:
+    """Each row's example, and how many independent observations the rows amount to."""
     firsts, groups = distinct_rows(rows)
     counts = np.bincount(groups)
     if len(counts) > 1 and (counts.max() == 1 or not _repeat_by_chance(rows[firsts], counts)):
-        return groups
+        return groups, len(counts)
     dealt = groups * _CHANCE_GROUPS + places_in_class(groups, rng) % _CHANCE_GROUPS
-    return np.unique(dealt, return_inverse=True)[1]
+    return np.unique(dealt, return_inverse=True)[1], len(groups)
 
 
 def _repeat_by_chance(distinct: Rows, counts: Array) -> bool:

@@ -54,7 +54,7 @@ class Head(NamedTuple):
 def check_estimator(estimator: Any) -> Any:
     """The user's classifier, or the default one."""
     if estimator is None:
-        return LogisticRegression(C=10, max_iter=1000)
+        return LogisticRegression(C=10, max_iter=1000, tol=1e-3)
     is_instance = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     if not (is_instance and (hasattr(estimator, "decision_function") or hasattr(estimator, "predict_proba"))):
         raise ValueError(
