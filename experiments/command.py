@@ -33,10 +33,11 @@ JOBS = {
 
 
 def write_table(path, n_rows):
-    """Classes of four overlapping blobs each, with four decimals."""
+    """Classes of four blobs each, near a 3-D subspace. Fitting those is quick, so overheads show."""
     rng = np.random.default_rng(0)
     blobs = rng.integers(4 * N_CLASSES, size=n_rows)
-    rows = rng.normal(size=(4 * N_CLASSES, N_COLUMNS))[blobs] * 2 + rng.normal(size=(n_rows, N_COLUMNS))
+    hidden = 4 * rng.normal(size=(4 * N_CLASSES, 3))[blobs] + rng.normal(size=(n_rows, 3))
+    rows = hidden @ rng.normal(size=(3, N_COLUMNS)) + 0.01 * rng.normal(size=(n_rows, N_COLUMNS))
     frame = pd.DataFrame(rows.round(4)).add_prefix("x")
     frame["class"] = np.array(list("abcde"))[blobs % N_CLASSES]
     frame.to_csv(path, index=False)

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from m3._core.checks import Array
 from m3.io._numbers import NO_NUMBER, NO_VALUE, as_strings, decimal_mark, looks_numeric, read_numbers
 from m3.io.table import Table, counted, distinct_names, tidy
 
 #: Rows that are searched for the header.
 HEAD_ROWS = 60
 _HEAD_COLUMNS = 40  # enough to tell a header from data
+_LONG_RISE = 7  # steps
 _HEADER_FILL = 0.75  # of the fullest row: a header may have gaps, a title is mostly gaps
 _DECIMAL_SAMPLE = 2_000  # cells
 _SUMMARY = re.compile(
@@ -38,6 +39,8 @@ def split_head(head: Grid, header_row: int | None) -> tuple[list[str], int, list
     title = [cell for row in rows[:top] for cell in row if cell]
     notes = [f"Skipped {counted(top, 'row')} above the table, starting {title[0][:40]!r}."] if title else []
     if _is_header(rows[top], rows[top + 1 :], numeric):
+        if numeric and not _has_words(rows[top], numeric):
+            notes.append(f"Took the numbers in row {top + 1} for column names; --header-row 0 overrules.")
         has_units = top + 2 < len(rows) and _is_units_row(rows[top + 1], numeric)
         notes += [f"Skipped row {top + 2}, which has no numbers and looks like units."] * has_units
         return list(head[top]), top + 1 + has_units, notes
@@ -61,13 +64,17 @@ def _has_words(row: Sequence[str], numeric: list[int]) -> bool:
     return any(row[j].lower() not in NO_NUMBER and not looks_numeric(row[j]) for j in numeric if j < len(row))
 
 
+def _has_numbers(row: Sequence[str], numeric: list[int]) -> bool:
+    return any(looks_numeric(row[j]) for j in numeric if j < len(row))
+
+
 def _first_table_row(rows: Grid, numeric: list[int]) -> int:
     # Programs leave the corner above the row names blank.
     fills = [sum(map(bool, row)) + (any(row) and not row[0]) for row in rows]
     full = [i for i, fill in enumerate(fills) if fill >= _HEADER_FILL * max(fills)]
     top = full[0]
     for i in full:
-        if not _has_words(rows[i], numeric):
+        if not _has_words(rows[i], numeric) or _has_numbers(rows[i], numeric):
             break
         if i > 0 and not fills[i - 1]:  # what came before the blank line was a preamble
             top = i
@@ -90,9 +97,12 @@ def _is_units_row(row: Sequence[str], numeric: list[int]) -> bool:
 
 
 def _climbs(row: Sequence[str], numeric: list[int]) -> bool:
-    steps = {b - a for a, b in pairwise(int(row[j]) for j in numeric if j < len(row) and row[j].isdecimal())}
-    whole = all(row[j].isdecimal() or (j == 0 and not row[j]) for j in numeric if j < len(row))
-    return whole and len(steps) == 1 and min(steps) > 0 and (len(numeric) > 2 or steps == {1})
+    """Whether the numbers rise in equal steps, or rise for so long that it is no accident."""
+    cells = [row[j] for j in numeric if j < len(row) and looks_numeric(row[j])]
+    steps = np.diff(read_numbers(pd.Series(cells, dtype=str), ".").values)
+    if len(steps) < 2:
+        return steps.tolist() == [1]
+    return bool((steps > 0).all() and (len(steps) >= _LONG_RISE or np.ptp(steps) == 0))
 
 
 def trimmed(table: Table, header: list[str]) -> Table:
@@ -125,13 +135,23 @@ def _find_decimal(frame: pd.DataFrame) -> str | None:
 def _ends_in_totals(table: Table) -> bool:
     last = {name: tidy(cell) for name, cell in table.frame.iloc[-1].items()}
     first_filled = next((name for name, cell in last.items() if cell), None)
-    if first_filled is not None and _SUMMARY.fullmatch(last[first_filled]):
-        cells = table.frame[first_filled]
-        return (cells == cells.iloc[-1]).sum() == 1
-    n_sums = 0
-    for name in (name for name, cell in last.items() if looks_numeric(cell)):
-        values = read_numbers(table.frame[name], table.decimal or ".").values
-        if not np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-6, atol=0):
+    named = first_filled is not None and bool(_SUMMARY.fullmatch(last[first_filled]))
+    if named and not all(last.values()):  # a full row may be a real one that happens to be called so
+        return (table.frame[first_filled].str.strip() == last[first_filled]).sum() == 1
+    columns = (
+        read_numbers(table.frame[name], table.decimal or ".").values
+        for name in last
+        if looks_numeric(last[name])
+    )
+    if named:
+        return any(map(_adds_up, columns))
+    n_telling = 0  # a sum of one or two terms is too easily an accident
+    for values in columns:
+        if not _adds_up(values):
             return False
-        n_sums += int(np.count_nonzero(np.nan_to_num(values[:-1])) > 2)
-    return n_sums > 1
+        n_telling += int(np.count_nonzero(np.nan_to_num(values[:-1])) > 2)
+    return n_telling > 1
+
+
+def _adds_up(values: Array) -> bool:
+    return bool(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-6, atol=0))

@@ -84,7 +84,7 @@ def get_axes(ax: Axes | None, dimensions: int = 2, size: tuple[float, float] = (
 
 
 def point_area(n_points: int) -> float:
-    return float(np.clip(12_000 / max(n_points, 1) ** 0.9, 1, 30))
+    return float(np.clip(9_000 / max(n_points, 1) ** 0.85, 1.5, 30))
 
 
 def draw_groups(ax: Any, points: Array, groups: Groups) -> None:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from m3 import __version__
 from m3._core.checks import Array
-from m3.plot._style import MARKERS, NO_GROUP, color, marker, point_area
+from m3.plot._style import MARKERS, MOST_GROUPS, NO_GROUP, color, marker, point_area
 from m3.plot.spaces import Picture
 
 _MAP_POINTS = 10_000  # a browser without WebGL still moves this many smoothly
@@ -74,7 +74,7 @@ class Report:
         shown = _fair_sample(codes)
         hovers = np.array(_hover_texts(cells.iloc[shown, :_HOVER_COLUMNS]), dtype=object)
         size = max(4, 1.5 * point_area(len(shown)) ** 0.5)
-        traces = []
+        traces: list[dict[str, Any]] = []
         for code in np.unique(codes):
             members = codes[shown] == code
             x, y = (_rounded(axis) for axis in picture.points[shown[members]].T)
@@ -83,9 +83,14 @@ class Report:
             traces.append(
                 {"x": x, "y": y, "name": name, "hovertext": hovers[members].tolist(), "marker": style}
             )
+        names = [
+            {"x": np.median(trace["x"]), "y": np.median(trace["y"]), "text": trace["name"]}
+            for trace in traces
+            if 1 < len(traces) <= MOST_GROUPS
+        ]
         if len(shown) < len(codes):
             caption += f" It shows a sample of {len(shown):,} of the {len(codes):,} rows."
-        self.parts.append({"kind": "map", "text": caption, "traces": traces})
+        self.parts.append({"kind": "map", "text": caption, "traces": traces, "names": names})
 
     def html(self) -> str:
         """The page."""

@@ -119,6 +119,14 @@ def test_numpy_files(tmp_path):
         ('"x","y"\n"r1",1,2\n"r2",3,4\n"r3",5,7\n', ["column 1", "x", "y"], 3),
         ("x,x,x\n1,5,2\n3,4,1\n", ["x", "x (2)", "x (3)"], 2),
         ("By,Ann\nOn,Monday\n\nx,y\n1,5\n2,3\n4,4\n7,1\n", ["x", "y"], 4),
+        (
+            "1.5,2,3,5,8,9,10,12,kind\n" + "3,1,4,1,5,9,2,6,a\n" * 3,
+            ["1.5", "2", "3", "5", "8", "9", "10", "12", "kind"],
+            3,
+        ),
+        ("firm,staff\nShell,9\nBP,7\nTotal,10\n", ["firm", "staff"], 3),
+        ("firm,staff\nShell,9\nBP,7\nTotal,16\n", ["firm", "staff"], 2),
+        ("x,y\n\nabout 1,2\n3,1\n5,2\n7,1\n", ["x", "y"], 4),
         ("size\n3\n\n4\n", ["size"], 2),
     ],
 )
