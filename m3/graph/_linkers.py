@@ -39,7 +39,8 @@ class Links(NamedTuple):
     nearest: Neighbors
 
 
-def _index_of(rows: Rows, options: GraphOptions, algorithm: str) -> tuple[NeighborIndex, int]:
+def index_of(rows: Rows, options: GraphOptions, algorithm: str) -> tuple[NeighborIndex, int]:
+    """An index of the rows, and the number of neighbours that each is to have."""
     wanted = (
         DEFAULT_NEIGHBORS if options.n_neighbors is None else check_count("n_neighbors", options.n_neighbors)
     )
@@ -77,9 +78,12 @@ class NeighborLinker(_Linker):
 
     @classmethod
     def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
-        index, count = _index_of(rows, options, "auto")
+        return cls.on_index(*index_of(rows, options, "auto"), options.sharpen)
+
+    @classmethod
+    def on_index(cls, index: NeighborIndex, count: int, sharpen: bool) -> tuple[sp.csr_array, Self]:
         found = index.query_own(count)
-        weighting = Sharpening.fit(found) if options.sharpen else LocalScaling.fit(found)
+        weighting = Sharpening.fit(found) if sharpen else LocalScaling.fit(found)
         return weighting.graph(found), cls(index, count, weighting)
 
     def links(self, X: Any) -> Links:
@@ -94,7 +98,7 @@ class BallLinker(_Linker):
 
     @classmethod
     def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
-        index, count = _index_of(rows, options, "exact")
+        index, count = index_of(rows, options, "exact")
         if options.radius is None:
             radius = float(np.quantile(_neighbor_distances(index, rows, count)[:, -1], _COVERED_SHARE))
         else:
@@ -122,7 +126,7 @@ class GaussianLinker(_Linker):
                 f"A full Gaussian graph of {n_rows:,} rows takes {8 * n_rows**2 / 2**30:,.1f} GiB or more, "
                 f"and the limit is {MAX_GAUSSIAN_ROWS:,} rows. Use affinity='nearest_neighbors'."
             )
-        index, count = _index_of(rows, options, "exact")
+        index, count = index_of(rows, options, "exact")
         if options.gamma is not None:
             return cls(index, check_number("gamma", options.gamma, above=True))
         return cls(index, float(np.median(_neighbor_distances(index, rows, count).mean(axis=1))) ** -2)
@@ -192,4 +196,5 @@ def build_graph(X: Any, affinity: str = "nearest_neighbors", **options: Any) -> 
     """
     rule = choose("affinity", affinity, LINKERS)
     with threads():
-        return BuiltGraph(*rule.build(check_rows(X, min_rows=2), GraphOptions(**options)))
+        weights, linker = rule.build(check_rows(X, min_rows=2), GraphOptions(**options))
+    return BuiltGraph(canonical_csr(weights), linker)

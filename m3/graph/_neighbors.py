@@ -18,8 +18,8 @@ from m3.graph._search.scan import Exhaustive, all_costs
 from m3.graph._search.shortlist import rank_dense
 from m3.graph._search.tree import Tree
 
-# The steps of exhaustive search above which each algorithm turns approximate; "auto" allows some 50 ms.
-_EXACT_STEPS = {"auto": 4e9, "exact": np.inf, "approximate": 0}
+# The steps of exhaustive search above which each algorithm turns approximate; "auto" allows some 20 ms.
+_EXACT_STEPS = {"auto": 1e9, "exact": np.inf, "approximate": 0}
 # A k-d tree beats the cells up to the first width, and exhaustive search of many rows up to the second.
 _TREE_COLUMNS, _EXACT_TREE_COLUMNS = 8, 20
 # Up to here exhaustive search takes a millisecond or two, and spares compiling the tree.
@@ -54,6 +54,14 @@ class NeighborIndex:
     def query(self, X: Any, n_neighbors: int) -> Neighbors:
         """The indexed rows nearest to each row of `X`."""
         return self._search(self._prepare(X), _check_neighbors(n_neighbors, self.rows.shape[0]))
+
+    def put_in_search_order(self) -> Array:
+        """Renumber the rows so that near ones are near in memory. Returns each new row's old number."""
+        order = self.structure.own_order()
+        if isinstance(self.structure, Tree | Cells):
+            self.rows = take_rows(self.rows, order)
+            self.structure.adopt_own_order()
+        return order
 
     def within(self, X: Any, radius: float, most: int) -> sp.csr_array:
         """Ones at the indexed rows at most `radius` from each row of `X`; refuses over `most` in all."""
@@ -224,6 +232,17 @@ def _sparse_structure(
     postings = Postings.build(rows, manhattan)
     steps = _SPARSE_STEP * np.square(np.diff(postings.columns[0]), dtype=float).sum()
     return postings.shorten(rows, count, rng) if steps > exact_steps else postings
+
+
+def take_rows(rows: Rows, numbers: Array) -> Rows:
+    """``rows[numbers]``, on all threads."""
+    if sp.issparse(rows):
+        return rows[numbers]
+    taken = np.empty((len(numbers), rows.shape[1]), rows.dtype)
+    run_blocks(
+        lambda a, b: rows.take(numbers[a:b], 0, taken[a:b], "clip"), len(taken), 2**18 // rows.shape[1]
+    )
+    return taken
 
 
 def _searchable(rows: Rows) -> Rows:

@@ -10,6 +10,7 @@ from m3._core.checks import Array, canonical_csr
 from m3._core.compile import kernel
 from m3._core.threads import run_blocks
 from m3.graph._neighbors import Neighbors
+from m3.graph._symmetric import symmetric_graph
 
 #: No chosen edge weighs less than exp(-this), so a far row stays linked to its nearest.
 FAINTEST_EXPONENT = 30.0
@@ -41,9 +42,7 @@ def _sharp_weights(
     for row in range(len(indices)):
         for at in range(indices.shape[1]):
             theirs = spacings[np.uintp(indices[row, at])]
-            exponent = max(
-                contrast * (distances[row, at] / own[row]) * (distances[row, at] / theirs) - offset, 0.0
-            )
+            exponent = max(contrast * (distances[row, at] ** 2 / (own[row] * theirs)) - offset, 0.0)
             valley = min(1.0, usual / max(own[row], theirs))
             weights[row, at] = max((tail / (tail + exponent)) ** tail * valley**power, _FAINTEST_SHARP)
 
@@ -55,20 +54,12 @@ def as_matrix(indices: Array, values: Array, n_columns: int) -> sp.csr_array:
 
 def _spacings(distances: Array) -> Array:
     """Each row's mean distance. Among copies it is zero, and the least positive one stands in."""
-    means = distances @ np.full(distances.shape[1], 1 / distances.shape[1])
+    means = np.einsum("ij->i", distances) / distances.shape[1]
     return (
         means
         if means.all()
         else np.where(means > 0, means, means.min(where=means > 0, initial=means.max() or 1))
     )
-
-
-def _symmetric(directed: sp.csr_array, one_way: float) -> sp.csr_array:
-    """An edge weighs the same from both ends, and `one_way` times that if only one end chose it."""
-    reverse = directed.T.tocsr()
-    directed = reverse.T.tocsr()  # transposing sorts the rows
-    both = directed.minimum(reverse)
-    return canonical_csr(directed.maximum(reverse) * one_way + both * (1 - one_way) if one_way else both)
 
 
 @dataclass
@@ -86,19 +77,19 @@ class LocalScaling:
 
         def weigh(start: int, stop: int) -> None:
             distances, theirs = found.distances[start:stop], self.spacings[found.indices[start:stop]]
-            exponents = (distances / own[start:stop]) * (distances / theirs)
+            exponents = distances * distances / (own[start:stop] * theirs)
             np.exp(-np.minimum(exponents, FAINTEST_EXPONENT), out=weights[start:stop])
 
         run_blocks(weigh, len(weights), 4096)
         return as_matrix(found.indices, weights, len(self.spacings))
 
     def graph(self, found: Neighbors, mutual: bool = False) -> sp.csr_array:
-        return _symmetric(self.affinities(found), 0 if mutual else _ONE_WAY_PLAIN)
+        return symmetric_graph(self.affinities(found), 0 if mutual else _ONE_WAY_PLAIN)
 
 
 @dataclass
 class Sharpening:
-    """Local scaling that falls faster, and fades where rows are sparse. Good for cuts, but it distorts shapes."""
+    """Local scaling that falls faster, and fades where rows are sparse. It suits cuts, not pictures."""
 
     spacings: Array
     contrast: float
@@ -129,9 +120,9 @@ class Sharpening:
         return as_matrix(indices, weights, len(self.spacings))
 
     def graph(self, found: Neighbors) -> sp.csr_array:
-        return _symmetric(self.affinities(found), _ONE_WAY_SHARP)
+        return symmetric_graph(self.affinities(found), _ONE_WAY_SHARP)
 
 
 def neighbor_graph(neighbors: Neighbors, *, mutual: bool = False) -> sp.csr_array:
     """The weighted graph of `knn_graph`, from each row's neighbours."""
-    return LocalScaling.fit(neighbors).graph(neighbors, mutual)
+    return canonical_csr(LocalScaling.fit(neighbors).graph(neighbors, mutual))

@@ -42,15 +42,20 @@ def _gather(starts: Array, columns: Array, values: Array, visits: Array, largest
                 if values[at] > weight and groups[columns[at]] >= 0:
                     best, weight = groups[columns[at]], values[at]
             groups[node] = best
+    for node in range(len(groups)):
+        if groups[node] < 0:
+            groups[node] = count
+            count += 1
     return count
 
 
-def aggregate(weights: sp.csr_array, largest: int, visits: Array | None = None) -> tuple[Array, int]:
+def aggregate(weights: sp.csr_array, largest: int, visits: Array) -> tuple[Array, int]:
     """Each node's group, and their number, for a graph without loops or zero weights.
 
-    Nodes are visited in turn, and each free one takes up to ``largest − 1`` of its strongest free neighbours.
+    Each free node in `visits` takes up to ``largest − 1`` of its strongest free neighbours. A node that
+    is not visited stays alone unless it is taken.
     """
     n_nodes = weights.shape[0]
     groups = np.full(n_nodes, -1, np.int32)
-    visits = np.arange(n_nodes, dtype=np.int32) if visits is None else visits.astype(np.int32)
+    visits = visits.astype(np.int32, copy=False)
     return groups, _gather(weights.indptr, weights.indices, weights.data, visits, largest, groups)

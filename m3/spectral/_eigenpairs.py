@@ -15,15 +15,19 @@ from m3._core.threads import threads
 from m3.graph import as_graph
 from m3.graph._components import Components, find_components
 from m3.graph._contract import subgraph
+from m3.graph._convert import without_loops
 from m3.graph._laplacian import degrees
 from m3.spectral._cuts import CUTS
-from m3.spectral._eigen.blocks import Ritz, column_products, random_block, residual_block
+from m3.spectral._eigen.blocks import Ritz, by_rows, column_products, exact_pairs, random_block, sum_by_rows
 from m3.spectral._eigen.cascade import block_width, lowest_pairs
 from m3.spectral._eigen.chebyshev import filtered_iteration
 
 DEFAULT_TOL, _TIGHTEST_TOL = 1e-6, 1e-9
 # Dividing by the root of a degree this far below the mean would magnify a node's error.
 _FAINT_DEGREE = 1e-3
+# The rows of a block that fit in a core's own cache.
+_NEAR_IN_MEMORY = 4096
+_PROBES = 2000
 
 
 class Spectrum(NamedTuple):
@@ -90,18 +94,21 @@ def solve(weights: sp.csr_array, n: int, by_degree: bool, tol: float, rng: np.ra
     if n > n_null:
         # Ratio Cut's eigenvalues scale with the weights; the solver sees them near 1.
         scale = 1.0 if by_degree else unit
-        ordered = subgraph(weights, parts.order)
-        level, found = lowest_pairs(
-            ordered, scale * mass[parts.order], parts.labels[parts.order], n - n_null, tol, rng
-        )
-        level = level.astype(found.vectors.dtype)
-        multiply = level.apply if level.to_coarser else level.matrix.dot
-        rest = _finish(found, multiply, n - n_null, tol)
+        order = slice(None) if _is_local(weights) else parts.order
+        ordered = without_loops(weights) if isinstance(order, slice) else subgraph(weights, order)
+        found = lowest_pairs(ordered, scale * mass[order], parts.labels[order], n - n_null, tol, rng)
+        rest = _finish(found, n - n_null, tol)
         values[n_null:], residuals[n_null:] = scale * np.maximum(rest.values, 0), scale * rest.residuals
-        vectors[parts.order, n_null:] = rest.vectors / np.sqrt(mass[parts.order, None])
+        signs, roots = _signs(rest.vectors), np.sqrt(mass[order, None])
+
+        def write(rows: slice) -> None:
+            places = rows if isinstance(order, slice) else order[rows]
+            vectors[places, n_null:] = rest.vectors[rows] * signs / roots[rows]
+
+        by_rows(write, vectors)
         if by_degree:
             _mend_faint_nodes(weights, degree, values, vectors)
-    return Spectrum(values, _fix_signs(vectors), residuals)
+    return Spectrum(values, vectors, residuals)
 
 
 def _null_vectors(parts: Components, mass: Array, count: int) -> Array:
@@ -127,14 +134,28 @@ def _mend_faint_nodes(weights: sp.csr_array, degree: Array, values: Array, vecto
         )
 
 
-def _fix_signs(vectors: Array) -> Array:
-    vectors *= np.where(vectors.max(axis=0) >= -vectors.min(axis=0), 1, -1)
-    return vectors
+def _signs(vectors: Array) -> Array:
+    """The factors that turn each vector so that it is skewed to the positive side."""
+    return np.where(np.sum(vectors[:: -(-len(vectors) // _PROBES)] ** 3, axis=0) < 0, -1, 1).astype(
+        vectors.dtype
+    )
 
 
-def _finish(found: Ritz, multiply: Callable[[Array], Array], n: int, tol: float) -> Spectrum:
-    residuals = residual_block(found.vectors, multiply(found.vectors), found.values)
-    norms = np.sqrt(column_products(residuals, residuals))[:n]
+def _is_local(weights: sp.csr_array) -> bool:
+    """Whether most edges already join nodes that are near in memory."""
+    nodes = np.arange(0, weights.shape[0], -(-weights.shape[0] // _PROBES))
+    ends = weights.indices[np.minimum(weights.indptr[nodes], weights.nnz - 1)]
+    return bool(np.median(np.abs(ends - nodes)) < _NEAR_IN_MEMORY)
+
+
+def _finish(found: Ritz, n: int, tol: float) -> Spectrum:
+    """The first `n` pairs and their residuals, with a warning if they fell short."""
+
+    def squares(rows: slice) -> Array:
+        residuals = found.images[rows] - found.vectors[rows] * found.values.astype(found.vectors.dtype)
+        return column_products(residuals, residuals)
+
+    norms = np.sqrt(sum_by_rows(squares, found.vectors))[:n]
     if not found.errors[:n].max() <= tol:
         warnings.warn(
             f"The eigenvectors stopped at an error of {found.errors[:n].max():.1e}, short of {tol:.1e}; the "
@@ -161,9 +182,10 @@ class _GivenOperator:
         result = np.multiply(self.multiply(block), of_product, dtype=block.dtype, order="C")
         if of_block:
             result += float(of_block) * block
-        if other is not None:
-            result += float(of_other) * other
-        return result
+        if other is None:
+            return result
+        other[:] = result + float(of_other) * other if of_other else result
+        return other
 
     def deflate(self, block: Array) -> Array:
         return block
@@ -193,10 +215,10 @@ def operator_eigenpairs(
     with threads():
         if size <= 4 * width:
             values, vectors = np.linalg.eigh(multiply(np.eye(size, dtype=start.dtype)))
-            found = Ritz(values, np.ascontiguousarray(vectors), np.zeros(size))
+            found = exact_pairs(values, vectors, multiply)
         else:
             guesses = start[:, : width - 1]
             block = np.hstack([guesses, random_block(size, width - guesses.shape[1], start.dtype, rng)])
             found = filtered_iteration(_GivenOperator(multiply, upper_bound), block, n, tol, rng)
-        values, vectors, residuals = _finish(found, multiply, n, tol)
-    return Spectrum(values, _fix_signs(np.array(vectors)), residuals)
+        values, vectors, residuals = _finish(found, n, tol)
+    return Spectrum(values, vectors * _signs(vectors), residuals)

@@ -5,7 +5,6 @@ touch. Merging mends that, and can in turn spend a cluster on a small outlying g
 partitions are made, and the one with the clearest and most even clusters is kept.
 """
 
-import warnings
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from m3._core.compile import kernel
 from m3._core.threads import run_each
 from m3.cluster import kmeans
 from m3.graph._contract import contract
+from m3.graph._preparation import distinct_rows
 from m3.spectral._cuts import CUTS, Cut
 from m3.spectral._moves import Nodes, descend
 from m3.spectral._textbook import unit_rows
@@ -33,6 +33,10 @@ _EVENNESS = 3.0
 _MURKY, _MURKY_CHAIN, _MOST_EVENNESS = 2.0, 0.05, 20.0
 # A merged partition must beat plain k-means by this much, as its borders are rougher.
 _MERGE_MARGIN = 0.25
+# k-means stops once fewer rows than this share change piece; the moves after it mend the rest.
+_SETTLED = 0.002
+# Above this many nodes, k-means' escape from local minima is a small part of the whole fit.
+_SWAP_ROWS = 30_000
 _NO_LEAKAGE = 1e-6
 
 
@@ -121,8 +125,11 @@ def cut_into_pieces(
         # Half of the sample is drawn by leverage, so that the smallest cluster is in it.
         leverage = np.einsum("ij,ij->i", vectors, vectors) * nodes.volumes
         training = rows[rng.random(len(rows)) < sample_size / 2 * (leverage / leverage.sum() + 1 / len(rows))]
-    with warnings.catch_warnings(action="ignore"):  # fewer distinct directions than pieces is no fault
-        centers = kmeans(training, n_pieces, n_init=n_init, random_state=rng).centers
+    algorithm = "swap" if len(rows) > _SWAP_ROWS else "lloyd"
+    n_pieces = min(n_pieces, len(distinct_rows(training).firsts))
+    centers = kmeans(
+        training, n_pieces, n_init=n_init, random_state=rng, algorithm=algorithm, changed_share=_SETTLED
+    ).centers
     return Pieces.of(nodes, descend(nodes, nearest_center(rows, centers)[0], CUTS["normalized"]))
 
 

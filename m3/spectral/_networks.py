@@ -7,9 +7,11 @@ from m3.graph import block_product
 from m3.graph._laplacian import degrees
 from m3.spectral._eigenpairs import Spectrum, operator_eigenpairs
 
-# Root mean square of log(degree ratio) along edges: under 0.5 in meshes and neighbour graphs, over 1 with hubs.
+# Root mean square of log(degree ratio) along edges: under 0.5 in geometric graphs, over 1 with hubs.
 _HUB_CONTRAST = 0.55
 _PROBED_EDGES = 20_000
+# Regularisation lifts all the eigenvalues, so their gaps are a smaller share of them.
+_TIGHTER = 0.05
 _FLOAT32_TOL = 1e-3
 
 
@@ -26,6 +28,7 @@ def regularized_pairs(
     weights: sp.csr_array, n: int, extra_degree: float, tol: float, rng: np.random.Generator
 ) -> Spectrum:
     """The lowest pairs of ``(D + τ − W)v = λ(D + τ)v``, where τ is `extra_degree`."""
+    tol *= _TIGHTER
     dtype = np.float32 if tol >= _FLOAT32_TOL else np.float64
     degree = degrees(weights)
     scales = 1 / np.sqrt(degree + extra_degree)
@@ -34,6 +37,6 @@ def regularized_pairs(
     start = np.sqrt(degree / degree.sum())[:, None].astype(dtype)
     bound = 1 + float(np.max(degree / (degree + extra_degree)))
     found = operator_eigenpairs(
-        lambda V: V - block_product(walk, V), start, n, upper_bound=bound, tol=tol / 4, random_state=rng
+        lambda V: V - block_product(walk, V), start, n, upper_bound=bound, tol=tol, random_state=rng
     )
     return found._replace(vectors=found.vectors * scales[:, None])

@@ -20,8 +20,8 @@ from m3.spectral._row_graph import RowGraph
 from m3.spectral._textbook import TEXTBOOK
 
 _LEAST_CLUSTER = 5
-# Labels stop changing at the loose tolerance; small graphs can afford eigenvalues good to six digits.
-_LOOSE_TOL, _FINE_TOL, _SMALL_GRAPH = 0.03, 1e-3, 500
+# Labels stop changing at the loose tolerances; small graphs can afford eigenvalues good to six digits.
+_MERGE_TOL, _TEXTBOOK_TOL, _FINE_TOL, _SMALL_GRAPH = 0.1, 0.03, 1e-3, 500
 # The count is first sought among this many eigenvectors, then twice as many while there may be more.
 _AUTO_VECTORS, _MOST_AUTO_VECTORS = 44, 176
 
@@ -158,7 +158,7 @@ def _vectors_wanted(plan: Plan, n_major: int) -> int:
 
 
 def _spectrum(weights: sp.csr_array, n: int, plan: Plan, rng: np.random.Generator) -> Spectrum:
-    tol = _FINE_TOL if weights.shape[0] <= _SMALL_GRAPH else _LOOSE_TOL
+    tol = _FINE_TOL if weights.shape[0] <= _SMALL_GRAPH else _MERGE_TOL if plan.merges else _TEXTBOOK_TOL
     tol = tol if plan.tol is None else plan.tol
     if plan.regularization:
         return regularized_pairs(weights, n, plan.regularization * weights.sum() / weights.shape[0], tol, rng)

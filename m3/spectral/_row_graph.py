@@ -15,7 +15,8 @@ from m3._core.checks import Array, Rows, canonical_csr, check_count, choose, val
 from m3._core.progress import stage
 from m3.extension import nystrom_weights
 from m3.graph._convert import as_graph, check_affinities, holds_distances, is_networkx, without_loops
-from m3.graph._linkers import LINKERS, MAX_EDGES, GraphOptions, Linker
+from m3.graph._linkers import LINKERS, MAX_EDGES, GraphOptions, Linker, NeighborLinker, index_of
+from m3.graph._neighbors import take_rows
 from m3.graph._preparation import Preparation, distinct_rows, fit_preparation
 from m3.graph._weights import as_matrix
 
@@ -32,6 +33,8 @@ _PARAMETERS = {
     "precomputed": set(),
 }
 _UNSET = {"n_neighbors": None, "radius": None, "gamma": None, "metric": "euclidean", "rescale": "auto"}
+# Rows are put in an order of their own, so that shuffling changes nothing, unless the copy would be costly.
+_SORTED_VALUES, _SORTED_COLUMNS = 2**24, 128
 _BLOCK_AFFINITIES = 2**23
 
 
@@ -51,7 +54,7 @@ class RowGraph:
     def between_rows(self) -> sp.csr_array:
         """The same graph on the rows, with each edge shared among the copies of its ends."""
         copies = self.copies
-        edges = copies @ (self.weights.astype(bool) @ copies) / 2
+        edges = np.repeat(copies, np.diff(self.weights.indptr)) @ copies[self.weights.indices] / 2
         if edges > MAX_EDGES:
             raise ValueError(
                 f"Rows repeat so often that their graph would have {edges:,.0f} edges; drop the copies."
@@ -110,16 +113,34 @@ def graph_of_rows(
     if options.n_neighbors is None:
         usual = _SHARP_NEIGHBORS if options.sharpen and affinity == "nearest_neighbors" else 10
         options = options._replace(n_neighbors=min(usual, max(2, int(_NEIGHBOR_SHARE * n_nodes))))
-    weights, linker = LINKERS[affinity].build(preparation.apply(rows)[distinct.firsts], options)
-    if options.sharpen and n_nodes < rows.shape[0]:
-        _weigh_by_repeats(weights, np.bincount(distinct.places))
-    return RowGraph(weights, distinct.places, preparation, linker)
+    rows, row_nodes = preparation.apply(rows), np.arange(n_nodes, dtype=np.int32)
+    if (
+        n_nodes < rows.shape[0]
+        or n_nodes * rows.shape[1] <= _SORTED_VALUES
+        or rows.shape[1] <= _SORTED_COLUMNS
+    ):
+        rows, row_nodes = take_rows(rows, distinct.firsts), distinct.places
+    linker: Linker
+    if affinity == "nearest_neighbors":
+        index, count = index_of(rows, options, "auto")
+        del rows
+        nodes = np.empty(n_nodes, np.int32)
+        nodes[index.put_in_search_order()] = np.arange(n_nodes)
+        row_nodes = nodes[row_nodes]
+        weights, linker = NeighborLinker.on_index(index, count, options.sharpen)
+    else:
+        weights, linker = LINKERS[affinity].build(rows, options)
+    if options.sharpen and n_nodes < len(row_nodes):
+        _weigh_by_repeats(weights, np.bincount(row_nodes))
+    return RowGraph(weights, row_nodes, preparation, linker)
 
 
 def _weigh_by_repeats(weights: sp.csr_array, copies: Array) -> None:
-    """In rounded data, density shows as repeats. A lone much-repeated row still counts as its neighbours do."""
-    starts = np.repeat(np.arange(len(copies)), np.diff(weights.indptr))
-    weights.data *= np.minimum(copies[starts], copies[weights.indices])
+    """In rounded data, density shows as repeats. A lone much-repeated row counts as its neighbours do."""
+    repeated = copies > 1
+    edges = np.flatnonzero(np.repeat(repeated, np.diff(weights.indptr)))
+    own = np.repeat(copies[repeated], np.diff(weights.indptr)[repeated])
+    weights.data[edges] *= np.minimum(own, copies[weights.indices[edges]])
 
 
 class GraphEstimator(BaseEstimator):

@@ -4,6 +4,7 @@ How wide the sketch is, how many cells a query visits and how many candidates it
 measured on a sample, so data with little structure gets more search, not worse neighbours.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,6 +23,8 @@ from m3.graph._search.shortlist import VACANT, new_shortlists, rank_dense
 
 # Tried in turn; a sketch is only worth making when it at least halves the columns.
 _SKETCH_WIDTHS = (64, 192)
+# A sketch is cut short, down to the least width, once it holds this share of the variance.
+_ENOUGH_VARIANCE, _LEAST_WIDTH = 0.99, 16
 # The share of true neighbours that the candidates must hold; the cells may lose the rest.
 _SKETCH_RECALL = 0.985
 # The sample's neighbours are sought in a list this many times longer than any list in use.
@@ -41,16 +44,26 @@ class Sketch:
     center: Array
     scale: float
 
-    @classmethod
-    def build(cls, rows: Array, width: int | None, sample: Array, rng: np.random.Generator) -> Self:
-        center = np.median(rows[sample], axis=0)
-        spread = float(np.abs(rows[sample] - center).mean())
-        return cls(principal_axes(rows, width, rng) if width else None, center, 1 / (spread or 1))
-
     def apply(self, rows: Array) -> Array:
         points = self.axes.project(rows) if self.axes else rows - self.center
         points *= self.scale
         return np.clip(points, -_SKETCH_LIMIT, _SKETCH_LIMIT, out=points).astype(np.float32, copy=False)
+
+
+def _sketches(rows: Array, sample: Array, rng: np.random.Generator) -> Iterator[Sketch]:
+    """Ever more faithful sketches, the last of them with all the columns."""
+    center, n_columns = rows[sample].mean(axis=0), rows.shape[1]
+    scale = 1 / (float(np.abs(rows[sample] - center).mean()) or 1)
+    for width in _SKETCH_WIDTHS:
+        if n_columns < 2 * _LEAST_WIDTH or (width > _SKETCH_WIDTHS[0] and n_columns < 2 * width):
+            break
+        axes = principal_axes(rows, width, rng)
+        total = axes.variances.sum() if width >= n_columns else rows[sample].var(axis=0, dtype=float).sum()
+        kept = np.cumsum(axes.variances) < _ENOUGH_VARIANCE * total
+        width = min(len(kept), max(_LEAST_WIDTH, int(kept.sum()) + 1))
+        if 2 * width <= n_columns:
+            yield Sketch(axes._replace(directions=axes.directions[:, :width].copy()), center, scale)
+    yield Sketch(None, center, scale)
 
 
 def _cell_centers(points: Array, rng: np.random.Generator) -> Array:
@@ -83,9 +96,8 @@ class Cells:
     def build(cls, rows: Array, count: int, manhattan: bool, rng: np.random.Generator) -> Self | None:
         """None if no sketch, not even plain float32, tells near rows from far ones."""
         sample = sample_rows(len(rows), rng)
-        for width in (*(width for width in _SKETCH_WIDTHS if 2 * width <= rows.shape[1]), None):
-            sketch = Sketch.build(rows, width, sample, rng)
-            cells = cls._arrange(sketch, sketch.apply(rows), manhattan and width is None, rng)
+        for sketch in _sketches(rows, sample, rng):
+            cells = cls._arrange(sketch, sketch.apply(rows), manhattan and sketch.axes is None, rng)
             if cells._calibrate(rows, sample, count, manhattan):
                 return cells
         return None
@@ -101,7 +113,7 @@ class Cells:
         slot_rows = np.full(cell_tiles[-1] * LANES, -1, np.int32)
         row_slots = np.empty(len(order), np.int32)
         slot_rows[slots], row_slots[order] = order, slots
-        padded = points.take(slot_rows, axis=0)
+        padded = points.take(slot_rows, axis=0, mode="clip")
         padded[slot_rows < 0] = np.inf
         return cls(sketch, as_tiles(centers), as_tiles(padded), cell_tiles, slot_rows, row_slots, manhattan)
 
@@ -143,6 +155,10 @@ class Cells:
 
     def own_order(self) -> Array:
         return self.slot_rows[self.slot_rows >= 0]
+
+    def adopt_own_order(self) -> None:
+        self.row_slots = np.flatnonzero(self.slot_rows >= 0).astype(np.int32)
+        self.slot_rows[self.row_slots] = np.arange(len(self.row_slots))
 
     def block_rows(self) -> int:
         return 2048

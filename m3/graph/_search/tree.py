@@ -133,6 +133,9 @@ class Tree:
     def own_order(self) -> Array:
         return self.order
 
+    def adopt_own_order(self) -> None:
+        self.order = np.arange(len(self.order), dtype=np.int32)
+
     def block_rows(self) -> int:
         return 2048
 

@@ -1,65 +1,46 @@
 """Dense algebra on tall blocks of vectors, shared among threads by rows."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from m3._core.checks import Array
-from m3._core.lanes import aligned_empty
 from m3._core.threads import run_blocks
 
-_BLOCK_VALUES = 2**17
+_BLOCK_VALUES = 2**16
 
 
 class Ritz(NamedTuple):
-    """Approximate eigenpairs, ascending, and an estimate of the error of each relative to the gap."""
+    """Approximate eigenpairs, ascending; the operator times each vector; each one's error relative to the gap."""
 
     values: Array
     vectors: Array
+    images: Array
     errors: Array
 
 
-def block_rows(block: Array) -> int:
-    return max(512, _BLOCK_VALUES // block.shape[1])
+def exact_pairs(values: Array, vectors: Array, multiply: Callable[[Array], Array]) -> Ritz:
+    """The result of a dense solver."""
+    return Ritz(values, vectors, multiply(np.ascontiguousarray(vectors)), np.zeros(len(values)))
+
+
+def by_rows(work: Callable[[slice], Any], block: Array) -> list[Any]:
+    """`work` on each slice of the rows of `block`, in slices that fit the cache."""
+    return run_blocks(lambda a, b: work(slice(a, b)), len(block), max(512, _BLOCK_VALUES // block.shape[1]))
+
+
+def sum_by_rows(work: Callable[[slice], Any], block: Array) -> Array:
+    return np.array(by_rows(work, block)).sum(axis=0, dtype=np.float64)
 
 
 def inner_products(pairs: Sequence[tuple[Array, Array]]) -> Array:
-    """``left.T @ right`` for each pair of equally shaped blocks, summed in float64."""
-    first = pairs[0][0]
-    parts = run_blocks(
-        lambda a, b: [left[a:b].T @ right[a:b] for left, right in pairs], len(first), block_rows(first)
-    )
-    return np.array(parts).sum(axis=0, dtype=np.float64)
+    """``left.T @ right`` for each pair of equally shaped blocks."""
+    return sum_by_rows(lambda rows: [left[rows].T @ right[rows] for left, right in pairs], pairs[0][0])
 
 
 def column_products(left: Array, right: Array) -> Array:
-    parts = run_blocks(lambda a, b: np.einsum("ij,ij->j", left[a:b], right[a:b]), len(left), block_rows(left))
-    return np.array(parts).sum(axis=0, dtype=np.float64)
-
-
-def mix(blocks: Sequence[Array], coefficients: Sequence[Array]) -> Array:
-    """The sum of each block times its matrix of coefficients."""
-    first = blocks[0]
-    factors = [matrix.astype(first.dtype) for matrix in coefficients]
-    out = aligned_empty((len(first), factors[0].shape[1]), first.dtype)
-
-    def mix_rows(start: int, stop: int) -> None:
-        np.matmul(first[start:stop], factors[0], out=out[start:stop])
-        for block, factor in zip(blocks[1:], factors[1:], strict=True):
-            out[start:stop] += block[start:stop] @ factor
-
-    run_blocks(mix_rows, len(first), block_rows(first))
-    return out
-
-
-def residual_block(vectors: Array, images: Array, values: Array) -> Array:
-    """``images − vectors·diag(values)``."""
-    out, factors = aligned_empty(vectors.shape, vectors.dtype), values.astype(vectors.dtype)
-    run_blocks(
-        lambda a, b: np.subtract(images[a:b], vectors[a:b] * factors, out=out[a:b]), len(out), block_rows(out)
-    )
-    return out
+    return np.einsum("ij,ij->j", left, right)
 
 
 def lowest_in_span(overlap: Array, energy: Array, precision: float) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from m3._core.checks import Array
 from m3._core.lanes import aligned_empty, whole_lanes
 from m3.graph._product import combine
-from m3.spectral._eigen.blocks import Ritz, random_block
+from m3.spectral._eigen.blocks import Ritz, exact_pairs, random_block
 from m3.spectral._eigen.chebyshev import damp, filtered_iteration
 from m3.spectral._eigen.levels import Level, Multigrid, build_levels
 from m3.spectral._eigen.lobpcg import lobpcg
@@ -17,10 +17,13 @@ _DENSE_NODES, _DENSE_NODES_PER_VECTOR = 200, 4
 _COARSE_TOL = 0.2
 # The filter that smooths those steps damps the spectrum above this share of its width.
 _SMOOTHING_EDGE, _SMOOTHING_DEGREE = 0.05, 8
-# Products that multigrid needs for each factor e of accuracy; a slower filter gives way to it.
-_PRODUCTS_PER_FOLD = 22
+# What multigrid costs, in products, for each factor e of accuracy; a slower filter gives way to it.
+# Its dense algebra doubles that cost at this width.
+_PRODUCTS_PER_FOLD, _COSTLY_WIDTH = 6, 128
+# No filter is tried where the coarser level's eigenvalues are under this share of the largest.
+_NARROW = 0.015
 # Float32 serves while the tolerance, and the eigenvalues relative to the largest, are above these.
-_FLOAT32_TOL, _FLOAT32_GAP = 1e-3, 2e-5
+_FLOAT32_TOL, _FLOAT32_GAP = 5e-3, 2e-5
 _NOISY_VECTORS = 2
 
 
@@ -31,26 +34,28 @@ def block_width(n: int) -> int:
 
 def lowest_pairs(
     weights: sp.csr_array, mass: Array, components: Array, n: int, tol: float, rng: np.random.Generator
-) -> tuple[Level, Ritz]:
-    """The finest level, and at least its `n` lowest pairs outside the null space."""
+) -> Ritz:
+    """At least the `n` lowest pairs outside the null space."""
     width = block_width(n)
     coarsest = max(_DENSE_NODES, _DENSE_NODES_PER_VECTOR * width) + 2 * (int(components.max()) + 1)
     levels = build_levels(weights, mass, components, coarsest)
     coarsest_pairs = values, vectors = levels[-1].dense_pairs()
-    found = Ritz(values[:width], vectors[:, :width], np.zeros(width))
+    found = exact_pairs(values[:width], vectors[:, :width], levels[-1].matrix.dot)
     for depth in reversed(range(len(levels) - 1)):
         widest = found.values[min(n, len(found.values) - 1)] if len(found.values) else np.inf
         single = tol >= _FLOAT32_TOL and widest >= _FLOAT32_GAP * levels[depth].upper_bound
         level = levels[depth].astype(np.float32 if single else np.float64)
         goal = max(tol, _COARSE_TOL) if depth else tol
         start = _carry_up(level, found.vectors, width, rng)
-        found = filtered_iteration(level, start, n, goal, rng, _PRODUCTS_PER_FOLD * np.log(3 / goal))
+        patience = _PRODUCTS_PER_FOLD * (1 + width / _COSTLY_WIDTH) * np.log(3 / goal)
+        is_narrow = widest < _NARROW * level.upper_bound
+        found = filtered_iteration(level, start, n, goal, rng, 0 if is_narrow else patience)
         if found.errors[:n].max() > goal:
             shift = max(found.values[n - 1] / 10, np.finfo(level.matrix.dtype).eps * level.upper_bound)
             found = lobpcg(
                 level, Multigrid([level, *levels[depth + 1 :]], coarsest_pairs, shift), found, n, goal
             )
-    return levels[0], found
+    return found
 
 
 def _carry_up(level: Level, coarse: Array, width: int, rng: np.random.Generator) -> Array:
@@ -61,4 +66,11 @@ def _carry_up(level: Level, coarse: Array, width: int, rng: np.random.Generator)
     padded[:, :kept], padded[:, kept:] = coarse[:, :kept], 0
     block = combine(level.to_coarser.spread, padded)
     block[:, kept:] = random_block(len(block), width - kept, dtype, rng)
-    return damp(level, block, _SMOOTHING_EDGE * level.upper_bound, _SMOOTHING_DEGREE)
+    damp(
+        level,
+        block,
+        aligned_empty(block.shape, dtype),
+        _SMOOTHING_EDGE * level.upper_bound,
+        _SMOOTHING_DEGREE,
+    )
+    return block

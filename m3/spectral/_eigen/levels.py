@@ -1,5 +1,6 @@
 """A graph's Laplacian at ever coarser levels, and the multigrid cycle that approximately inverts it."""
 
+import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,16 +9,23 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array
 from m3._core.compile import kernel
+from m3._core.lanes import aligned_empty
 from m3._core.threads import run_blocks
 from m3.graph._contract import contract
 from m3.graph._product import combine
 from m3.spectral._coarsen import aggregate
+from m3.spectral._eigen.blocks import by_rows
 
 # Larger groups make coarse levels cheaper, and their eigenvectors worse.
 _GROUP_SIZE = 8
+# A node whose diagonal is below this share of the median is nearly a component. Merging it away would
+# hide its eigenvalue from all coarser levels.
+_DETACHED = 0.1
 _JACOBI_WEIGHT = 0.9
 # Steps between groups make the coarse operator too stiff, and so its corrections too small.
 _OVERCORRECTION = 1.6
+# A level gets two cycles if it has this many times fewer edges than the one above.
+_SECOND_CYCLE = 2.5
 
 
 @kernel
@@ -48,7 +56,9 @@ def _one_per_row(values: Array, columns: Array, n_columns: int) -> sp.csr_array:
 
 
 def _recast(matrix: sp.csr_array, dtype: Any) -> sp.csr_array:
-    return sp.csr_array((matrix.data.astype(dtype), matrix.indices, matrix.indptr), shape=matrix.shape)
+    recast = copy.copy(matrix)  # shares the indices, and skips the constructor's checks
+    recast.data = matrix.data.astype(dtype)
+    return recast
 
 
 @dataclass
@@ -130,7 +140,9 @@ def build_levels(weights: sp.csr_array, mass: Array, components: Array, coarsest
     """Levels from the graph itself, which has no loops, down to one of at most `coarsest` nodes."""
     levels = [Level.of(weights, mass, components)]
     while len(mass) > coarsest:
-        groups, n_groups = aggregate(weights, min(_GROUP_SIZE, -(-len(mass) // coarsest)))
+        diagonal = levels[-1].diagonal
+        attached = np.flatnonzero(diagonal >= _DETACHED * np.median(diagonal[diagonal > 0]))
+        groups, n_groups = aggregate(weights, min(_GROUP_SIZE, -(-len(mass) // coarsest)), attached)
         coarse_mass, coarse_components = np.bincount(groups, mass), np.empty(n_groups, np.int32)
         coarse_components[groups] = components
         levels[-1].to_coarser = Grouping.of(groups, mass, coarse_mass)
@@ -140,7 +152,7 @@ def build_levels(weights: sp.csr_array, mass: Array, components: Array, coarsest
 
 
 class Multigrid:
-    """Applies roughly ``(A + shift)⁻¹`` for the first level. The shift bounds what rounding errors can grow to."""
+    """Roughly ``(A + shift)⁻¹`` for the first level. The shift bounds what rounding errors can grow to."""
 
     def __init__(self, levels: list[Level], coarsest_pairs: tuple[Array, Array], shift: float) -> None:
         dtype = levels[0].matrix.dtype
@@ -149,21 +161,24 @@ class Multigrid:
         values, vectors = coarsest_pairs
         self.inverse = ((vectors / (np.maximum(values, 0) + shift)) @ vectors.T).astype(dtype)
 
-    def __call__(self, residuals: Array, depth: int = 0) -> Array:
+    def __call__(self, residuals: Array, guess: Array, out: Array, depth: int = 0) -> None:
+        """Write the solution to `out`; `guess` is scratch space."""
         level, relaxation = self.levels[depth], self.relaxations[depth]
-        if level.to_coarser is None:
-            return self.inverse @ residuals
-        guess = residuals * relaxation[:, None]
-        left = combine(level.matrix, guess, -1, residuals, 1)
-        correction = self._solve_coarser(combine(level.to_coarser.collect, left), depth + 1)
-        combine(level.to_coarser.spread, correction, _OVERCORRECTION, guess, 1, out=guess)
-        return combine(level.matrix, guess, -1, residuals, 1, 1, relaxation, out=left)
+        assert level.to_coarser is not None
+        by_rows(lambda rows: np.multiply(residuals[rows], relaxation[rows, None], out=guess[rows]), guess)
+        combine(level.matrix, guess, -1, residuals, 1, out=out)
+        correction, weight = self._solve_coarser(combine(level.to_coarser.collect, out), depth + 1)
+        combine(level.to_coarser.spread, correction, weight, guess, 1, out=guess)
+        combine(level.matrix, guess, -1, residuals, 1, 1, relaxation, out=out)
 
-    def _solve_coarser(self, residuals: Array, depth: int) -> Array:
-        """Two cycles where the level is small enough to afford them, so quality does not fall with depth."""
+    def _solve_coarser(self, residuals: Array, depth: int) -> tuple[Array, float]:
+        """A correction and its weight. Two cycles, where affordable, keep quality from falling with depth."""
         level = self.levels[depth]
-        solution = self(residuals, depth)
-        if level.to_coarser is not None and 2.5 * level.matrix.nnz < self.levels[depth - 1].matrix.nnz:
-            solution += self(level.apply(solution, -1, residuals, 1), depth)
-            return solution
-        return solution if level.to_coarser is None else solution / _OVERCORRECTION
+        if level.to_coarser is None:
+            return self.inverse @ residuals, _OVERCORRECTION
+        solution, scratch, further = aligned_empty((3, *residuals.shape), residuals.dtype)
+        self(residuals, scratch, solution, depth)
+        if _SECOND_CYCLE * level.matrix.nnz > self.levels[depth - 1].matrix.nnz:
+            return solution, 1.0
+        self(level.apply(solution, -1, residuals, 1), scratch, further, depth)
+        return np.add(solution, further, out=solution), _OVERCORRECTION

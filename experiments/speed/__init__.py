@@ -1,0 +1,1 @@
+"""Spectral clustering against the fastest alternatives: whole fits, single stages, and growth."""
