@@ -21,7 +21,7 @@ _GLUE = "\N{NO-BREAK SPACE}"
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
 seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Random seed.  [default: 0]"
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
 )
 encoding_option = click.option(
     "--encoding", metavar="NAME", help="Text encoding, if not Unicode or Windows-1252: cp1251, gbk, ..."

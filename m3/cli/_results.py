@@ -9,7 +9,7 @@ import pandas as pd
 
 from m3._core.checks import Array
 from m3.cli._frame import print_table, say, tell
-from m3.io import Labels, NamedGraph, Table, write_table
+from m3.io import Labels, NamedGraph, Preparation, Table, TableModel, save, write_table
 from m3.io.table import counted, distinct_names
 
 _MATRIX_CLASSES = 30  # a wider matrix fits no terminal
@@ -36,6 +36,24 @@ def with_columns(table: Table, columns: dict[str, Any]) -> Table:
 def table_writer(path: Path | None, table: Table, columns: dict[str, Any]) -> tuple[Path | None, Any]:
     """An entry for `write_outputs`."""
     return path, lambda draft: write_table(with_columns(table, columns), draft)
+
+
+def model_writer(
+    path: Path | None, preparation: Preparation | None, estimator: Any, classes: Array | None = None
+) -> tuple[Path | None, Any]:
+    """An entry for `write_outputs`. A graph has no `preparation`, and its model is not saved."""
+    return path, lambda draft: preparation and save(TableModel(preparation, estimator, classes), draft)
+
+
+def report_writer(path: Path | None, page: str, *arguments: Any) -> tuple[Path | None, Any]:
+    """An entry for `write_outputs`. `page` names a function of `_reports`, which is slow to import."""
+
+    def write(draft: Path) -> None:
+        from m3.cli import _reports
+
+        draft.write_text(getattr(_reports, page)(*arguments).html(), "utf-8")
+
+    return path, write
 
 
 def coordinates(points: Array) -> dict[str, Array]:

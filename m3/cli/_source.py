@@ -32,7 +32,7 @@ _READING = [
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option(
         "--header-row",
-        type=click.IntRange(0, 10**6),
+        type=click.IntRange(0),
         metavar="N",
         help="The row of column names; 0 for none.",
     ),

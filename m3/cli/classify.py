@@ -86,16 +86,12 @@ def classify(
             f"No row of {measured.name} has a label. To classify it, use --save and `m3 predict`."
         )
 
-    def write_report(draft: Path) -> None:
-        from m3.cli._reports import classification_report
-
-        page = classification_report(table, labels, model, new_rows, confusion, kind)
-        draft.write_text(page.html(), "utf-8")
-
     cli.write_outputs(
         [
-            (report, write_report),
-            (save, lambda draft: m3.save(model, draft)),
+            _results.report_writer(
+                report, "classification_report", table, labels, model, new_rows, confusion, kind
+            ),
+            _results.model_writer(save, preparation, estimator, labels.classes),
             _results.table_writer(output, measured, {"prediction": model.named(predicted)}),
         ]
     )

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import m3
 from m3.cli import _frame as cli
 from m3.cli._source import CUTS, Source, apply_settings, graph_option, settings_option, source_options
 
@@ -68,8 +67,7 @@ def cluster(
     estimator = _make_clusterer(method, n_clusters, metric, cut, seed)
     apply_settings(estimator, settings)
     from m3.cli._clustering import cluster_graph, cluster_table
-    from m3.cli._results import table_writer
-    from m3.io import TableModel
+    from m3.cli._results import model_writer, report_writer, table_writer
 
     graph = source.read_graph(as_graph)
     if graph is None:
@@ -81,19 +79,10 @@ def cluster(
     else:
         found = cluster_graph(graph, estimator)
 
-    def write_report(draft: Path) -> None:
-        from m3.cli._reports import clustering_report
-
-        draft.write_text(clustering_report(found, method).html(), "utf-8")
-
-    def write_model(draft: Path) -> None:
-        assert found.preparation is not None
-        m3.save(TableModel(found.preparation, estimator), draft)
-
     cli.write_outputs(
         [
-            (report, write_report),
-            (save, write_model),
+            report_writer(report, "clustering_report", found, method),
+            model_writer(save, found.preparation, estimator),
             table_writer(output, found.table, {"cluster": estimator.labels_}),
         ]
     )

@@ -50,8 +50,8 @@ def embed(
     """
     output = output or (None if as_json or save or report else cli.STANDARD_STREAM)
     source.check(output, as_json, writes=[save, report])
-    from m3.cli._results import coordinates, node_table, table_writer
-    from m3.io import TableModel, read_labels
+    from m3.cli._results import coordinates, model_writer, node_table, report_writer, table_writer
+    from m3.io import read_labels
 
     estimator = m3.SpectralEmbedding(n_components, cut=cut, metric=metric or "euclidean", random_state=seed)
     apply_settings(estimator, settings)
@@ -69,19 +69,10 @@ def embed(
     with cli.progress_bars():
         estimator.fit(rows)
 
-    def write_report(draft: Path) -> None:
-        from m3.cli._reports import embedding_report
-
-        draft.write_text(embedding_report(table, preparation, estimator, labels).html(), "utf-8")
-
-    def write_model(draft: Path) -> None:
-        assert preparation is not None
-        m3.save(TableModel(preparation, estimator), draft)
-
     cli.write_outputs(
         [
-            (report, write_report),
-            (save, write_model),
+            report_writer(report, "embedding_report", table, preparation, estimator, labels),
+            model_writer(save, preparation, estimator),
             table_writer(output, table, coordinates(estimator.embedding_)),
         ]
     )

@@ -43,7 +43,9 @@ def read_delimited(
         if separator == " " or f'{separator} "' in text[:_HEAD_CHARACTERS]:
             text = _without_padding(text, separator)
         start = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
-        head = list(islice(csv.reader(start, delimiter=separator), HEAD_ROWS + (header_row or 0)))
+        head = list(
+            islice(csv.reader(start, delimiter=separator), HEAD_ROWS + min(header_row or 0, len(text)))
+        )
     except csv.Error as error:
         raise ValueError(f"Cannot read {name} as a table: {error}. Is a quote left open?") from error
     header, n_above, notes = split_head(head, header_row)
