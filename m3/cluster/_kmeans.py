@@ -11,7 +11,7 @@ from m3._core.checks import Array, check_count, check_number, check_rows, choose
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import run_each, threads
 from m3.cluster._lloyd import Solution, Stop, evaluate, lloyd
-from m3.cluster._points import Points
+from m3.cluster._points import Metric, Points
 from m3.cluster._problem import Problem, nearest_centers
 from m3.cluster._search import search, settle_on_summary
 from m3.cluster._starts import STARTS, Start
@@ -69,6 +69,22 @@ def _spread(points: Points) -> float:
     return overall.cost / points.weights.sum() / points.rows.shape[1]
 
 
+def takes_medians(center: str, metric: Metric) -> bool:
+    """Whether the option `center` makes the centres medians."""
+    return choose("center", center, {"auto": metric.best_center == "median", "mean": False, "median": True})
+
+
+def make_stop(
+    is_plain: bool, max_iter: int, tol: float | str, changed_share: float, spread: Callable[[], float]
+) -> Stop:
+    """The stopping rules, checked. A plain run is Lloyd's iteration alone, from given centres."""
+    stop = Stop(check_count("max_iter", max_iter), check_number("changed_share", changed_share, 0, 1))
+    if tol == "auto" and not is_plain:
+        return stop._replace(gain=_AUTO_GAIN)
+    share = _GIVEN_CENTERS_TOL if tol == "auto" else check_number("tol", tol)
+    return stop._replace(movement=share * spread()) if share else stop
+
+
 def make_recipe(
     problem: Problem,
     n_clusters: int,
@@ -84,14 +100,9 @@ def make_recipe(
     given = not (isinstance(init, str) or callable(init))
     centers = problem.given_centers(init, n_clusters) if given else np.empty(0)
     start = (lambda *_: centers) if given else choose("init", init, STARTS)
-    rules = {"auto": problem.units.metric.best_center == "median", "mean": False, "median": True}
     swaps = choose("algorithm", algorithm, {"auto": not given, "swap": True, "lloyd": False, "elkan": False})
-    stop = Stop(check_count("max_iter", max_iter), check_number("changed_share", changed_share, 0, 1))
-    if tol == "auto" and (swaps or not given):
-        stop = stop._replace(gain=_AUTO_GAIN)
-    elif share := _GIVEN_CENTERS_TOL if tol == "auto" else check_number("tol", tol):
-        stop = stop._replace(movement=share * _spread(problem.points))
-    return Recipe(start, swaps, stop, choose("center", center, rules))
+    stop = make_stop(given and not swaps, max_iter, tol, changed_share, partial(_spread, problem.points))
+    return Recipe(start, swaps, stop, takes_medians(center, problem.units.metric))
 
 
 def as_result(problem: Problem, solution: Solution) -> KMeansResult:

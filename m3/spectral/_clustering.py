@@ -13,6 +13,8 @@ from m3._core.checks import Array, check_count, check_number, choose
 from m3._core.progress import progress
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
+from m3.extension._blocks import in_blocks
+from m3.extension._landmark_fit import fit_and_map, wants_landmarks
 from m3.spectral._cuts import CUTS, objective
 from m3.spectral._memberships import memberships
 from m3.spectral._partition import Partition, Plan, partition
@@ -62,6 +64,9 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         As `tol` of `m3.spectral.eigenpairs`. "auto" is as loose as the labels allow.
     eigen_solver : str, optional
         Accepted from calls written for scikit-learn, with a warning that it has no effect.
+    n_landmarks : int, optional
+        Fit on this many rows, chosen to cover the data, and then map every row in blocks, so that a
+        memory-mapped array is never loaded whole.
     random_state : int, Generator or None
     n_jobs : int or None
     verbose : bool
@@ -92,6 +97,9 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         The names of a networkx graph's nodes, in the order of `labels_`.
     labels_by_node_ : dict
         The label of each node name, or of each row number.
+    landmarks_ : ndarray or None
+        The numbers of the landmarks, if any were chosen. Then `labels_` covers every row, and all other
+        attributes, and any parameter that counts rows, are about the landmarks alone.
 
     Examples
     --------
@@ -121,6 +129,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         n_init: int | str = "auto",
         eigen_tol: float | str = "auto",
         eigen_solver: str | None = None,
+        n_landmarks: int | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -141,6 +150,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         self.n_init = n_init
         self.eigen_tol = eigen_tol
         self.eigen_solver = eigen_solver
+        self.n_landmarks = n_landmarks
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -148,6 +158,9 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         """Build the graph of the rows of `X` (or take `X` as the graph) and cut it."""
         plan, rng = self._plan(), as_generator(self.random_state)
+        if blocks := wants_landmarks(self, X):
+            self.labels_ = fit_and_map(self, blocks, "predict")
+            return self
         with threads(self.n_jobs), progress(self.verbose):
             sharpen = plan.merges and CUTS[self.cut].by_degree
             graph = self._fit_graph(X, rng, sharpen, self.max_columns if plan.merges else None)
@@ -157,6 +170,8 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
     def with_n_clusters(self, n_clusters: int | str) -> Self:
         """A fitted copy with another number of clusters, on the same graph and, if enough, eigenvectors."""
         check_is_fitted(self)
+        if getattr(self, "landmarks_", None) is not None:
+            raise ValueError("A fit on landmarks does not keep the other rows. Set n_clusters and fit again.")
         other = copy.copy(self).set_params(n_clusters=n_clusters)
         with threads(self.n_jobs), progress(self.verbose):
             other._keep(
@@ -164,10 +179,12 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
             )
         return other
 
+    @in_blocks
     def predict(self, X: Any) -> Array:
         """The cluster of each new row. For a precomputed graph, `X` is their weights to its nodes."""
         return self._map(X, lambda shares: np.where(shares.any(axis=1), shares.argmax(axis=1), -1))
 
+    @in_blocks
     def predict_memberships(self, X: Any) -> Array:
         """Each new row's share in each cluster, by consistent mapping of `memberships_`."""
         return self._map(X, lambda shares: shares)

@@ -12,6 +12,8 @@ from m3._core.checks import Array, check_count, check_number, choose
 from m3._core.progress import progress, stage
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
+from m3.extension._blocks import in_blocks
+from m3.extension._landmark_fit import fit_and_map, wants_landmarks
 from m3.spectral._cuts import CUTS
 from m3.spectral._eigenpairs import solve
 from m3.spectral._row_graph import GraphEstimator
@@ -31,6 +33,9 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         The first two solve ``Lv = λv``, the others ``Lv = λDv``.
     affinity, n_neighbors, radius, gamma, metric, rescale, eigen_tol, eigen_solver
         As for `SpectralClustering`. The neighbour graph is that of `m3.graph.knn_graph`.
+    n_landmarks : int, optional
+        Fit on this many rows, chosen to cover the data, and then map every row in blocks, so that a
+        memory-mapped array is never loaded whole.
     random_state : int, Generator or None
     n_jobs : int or None
     verbose : bool
@@ -42,6 +47,9 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         The eigenvalue of each column; the constant vector and its zero are left out.
     affinity_matrix_, column_scales_, nodes_
         As for `SpectralClustering`.
+    landmarks_ : ndarray or None
+        The numbers of the landmarks, if any were chosen. Then `embedding_` covers every row, and all other
+        attributes, and any parameter that counts rows, are about the landmarks alone.
 
     Examples
     --------
@@ -65,6 +73,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         rescale: bool | str = "auto",
         eigen_tol: float | str = "auto",
         eigen_solver: str | None = None,
+        n_landmarks: int | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -79,6 +88,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         self.rescale = rescale
         self.eigen_tol = eigen_tol
         self.eigen_solver = eigen_solver
+        self.n_landmarks = n_landmarks
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -88,6 +98,9 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         by_degree = choose("cut", self.cut, CUTS).by_degree
         count, rng = check_count("n_components", self.n_components), as_generator(self.random_state)
         tol = _AUTO_TOL if self.eigen_tol == "auto" else check_number("eigen_tol", self.eigen_tol)
+        if blocks := wants_landmarks(self, X):
+            self.embedding_ = fit_and_map(self, blocks, "transform")
+            return self
         with threads(self.n_jobs), progress(self.verbose):
             graph = self._fit_graph(X, rng)
             if count >= graph.weights.shape[0]:
@@ -112,6 +125,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         """Fit, and return `embedding_`."""
         return self.fit(X).embedding_.copy()
 
+    @in_blocks
     def transform(self, X: Any) -> Array:
         """Place new rows by consistent mapping. With a precomputed graph, `X` holds their edges."""
         rows = self._new_rows(X)
