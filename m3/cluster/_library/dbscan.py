@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.cluster import dbscan
 from sklearn.utils.validation import check_is_fitted
 
 from m3._core.checks import Array, check_count, check_number, validate_rows
@@ -137,6 +136,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             points, radius_cost = problem.every, problem.units.cost_at(self.eps_)
             _refuse_many_pairs(points, radius_cost)
             radius = radius_cost if points.metric.manhattan else np.sqrt(radius_cost)
+            from sklearn.cluster import dbscan  # slow to import, and every spectral fit loads this file
+
             self.core_sample_indices_, self.labels_ = dbscan(
                 points.centered(),
                 max(radius, np.finfo(float).tiny),

@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
 from m3._core.checks import Array, Rows, choose, validate_rows
@@ -24,7 +23,7 @@ _ROWS_A_COLUMN = 3
 _VARIANCE_FLOOR = 1e-3
 
 
-def _starting_model(rows: Array, labels: Array, full: bool) -> GaussianMixture:
+def _starting_model(rows: Array, labels: Array, full: bool) -> Any:
     """A mixture that will start from the clusters in `labels`."""
     groups = [rows[labels == cluster] for cluster in np.unique(labels)]
     if full:
@@ -33,6 +32,8 @@ def _starting_model(rows: Array, labels: Array, full: bool) -> GaussianMixture:
         precisions = [(precision + precision.T) / 2 for precision in precisions]
     else:
         precisions = [1 / (group.var(axis=0) + _VARIANCE_FLOOR) for group in groups]
+    from sklearn.mixture import GaussianMixture  # slow to import, and every spectral fit loads this file
+
     return GaussianMixture(
         len(groups),
         covariance_type="full" if full else "diag",
