@@ -55,10 +55,15 @@ def classification_report(
     page.add_map(
         picture, cells, "Each row is where it would land if it were new, in its true class's colour."
     )
-    draw = partial(plot.mapped_space, estimator, labels.codes, new_rows, class_names=labels.classes.tolist())
-    page.add_figure(
-        draw, "The same space, with the linear classifier's boundary between neighbouring classes.", (8, 6.5)
-    )
+    if len(labels.classes) <= MOST_GROUPS:
+        draw = partial(
+            plot.mapped_space, estimator, labels.codes, new_rows, class_names=labels.classes.tolist()
+        )
+        page.add_figure(
+            draw,
+            "The same space, with the linear classifier's boundary between neighbouring classes.",
+            (8, 6.5),
+        )
     page.add_heading("Mistakes")
     side = float(np.clip(2.5 + 0.3 * len(confusion.classes), 4, 9.5))
     page.add_figure(
@@ -119,7 +124,7 @@ def _add_cluster_map(page: Report, found: Clustering) -> None:
     estimator, labels = found.estimator, found.labels
     if found.rows is None:
         picture = picture_of_rows(graph_layout(estimator.affinity_matrix_, labels), labels)
-        caption = "Linked nodes lie close together."
+        caption = "Linked nodes are drawn together, and those of one cluster more so."
     elif found.rows.shape[1] <= 2:
         assert found.preparation is not None
         picture = picture_of_rows(found.preparation.unscaled(found.rows), labels)

@@ -62,7 +62,8 @@ def _as_table_model(saved: Any, table: Table) -> TableModel:
         return saved
     if not hasattr(saved, "n_features_in_") or getattr(saved, "affinity", None) == "precomputed":
         raise ValueError(
-            f"This {type(saved).__name__} was not fitted on a table. Use it in Python, with m3.load."
+            f"This {type(saved).__name__} was not fitted on a table. "
+            "Use it with m3.load in Python, or, if it is for documents, with `m3 text --model`."
         )
     return TableModel(plain_preparation(saved, table), saved)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import inspect
 import math
 import sys
 from collections.abc import Callable
@@ -154,6 +155,9 @@ def _build(name: str, state: dict[str, Any]) -> Any:
         raise ValueError(f"it names {name!r}, which is not among the classes that a model may hold")
     if _is_record(cls):
         return cls(**state)
+    if issubclass(cls, BaseEstimator):  # a parameter that is newer than the file gets its default
+        parameters = inspect.signature(cls).parameters.values()
+        state = {p.name: p.default for p in parameters if p.default is not p.empty} | state
     built = object.__new__(cls)
     for key, value in state.items():
         if key.startswith("__"):

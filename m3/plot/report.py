@@ -85,8 +85,8 @@ class Report:
             )
         names = [
             {"x": np.median(trace["x"]), "y": np.median(trace["y"]), "text": trace["name"]}
-            for trace in traces
-            if 1 < len(traces) <= MOST_GROUPS
+            for code, trace in zip(np.unique(codes), traces, strict=True)
+            if code >= 0 and 1 < len(traces) <= MOST_GROUPS
         ]
         if len(shown) < len(codes):
             caption += f" It shows a sample of {len(shown):,} of the {len(codes):,} rows."

@@ -91,6 +91,13 @@ def test_no_damage_goes_unnoticed(path):
     assert n_refused > 0.75 * len(flipped)
 
 
+def test_a_parameter_newer_than_the_file_gets_its_default(path):
+    model = m3.KMeans(3).fit(X)
+    del model.verbose
+    m3.save(model, path)
+    assert m3.load(path).get_params()["verbose"] is False
+
+
 def test_a_pickle_is_not_opened(path):
     path.write_bytes(pickle.dumps(m3.KMeans(3)))
     with pytest.raises(ValueError, match="not an m3 model file"):
