@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from m3._core.checks import Array, Rows, canonical_csr
 from m3._core.threads import run_each
 from m3.extension._cholesky import solve
-from m3.extension._kernels import gaps, similarities, upper_similarities
-from m3.extension._patches import Patches
+from m3.extension._kernels import gaps, similarities, typical_gap, upper_similarities
+from m3.extension._patches import Patches, cover
 from m3.extension._reach import Reach
 from m3.extension._ridge import ridge_factor
 from m3.extension._view import View
@@ -26,7 +26,7 @@ _BLOCK_ROWS = 192
 
 
 class Setting(NamedTuple):
-    """One kernel of the blend. `width` is in median gaps between rows; the shares sum to 1."""
+    """One kernel of the blend. `width` is in median gaps between the rows of a patch; the shares sum to 1."""
 
     scaling: str
     weighting: str
@@ -38,20 +38,27 @@ class Setting(NamedTuple):
 
 @dataclass
 class Part:
-    """A setting, the training rows' `features` in its view, their median gap (`unit`), and their patches."""
+    """A setting, the training rows' `features` in its view, their patches, and the kernel's width in each."""
 
     setting: Setting
     view: View
     features: Rows
-    unit: float
     patches: Patches
+    widths: Array
+
+    @classmethod
+    def cover(cls, setting: Setting, view: View, features: Rows, rng: np.random.Generator) -> "Part":
+        """Each patch measures the width in its own typical gap, so the kernel narrows where rows are dense."""
+        patches = cover(features, rng)
+        units = run_each(
+            lambda at: typical_gap(features[patches.rows(at)], setting.kernel), range(len(patches))
+        )
+        return cls(setting, view, features, patches, setting.width * np.array(units))
 
     def factor(self, patch: int, weights: Array) -> Array:
         """The Cholesky factor of a patch's ``K + λ/w``."""
         members, setting = self.patches.rows(patch), self.setting
-        matrix = partial(
-            upper_similarities, self.features[members], setting.kernel, setting.width * self.unit
-        )
+        matrix = partial(upper_similarities, self.features[members], setting.kernel, self.widths[patch])
         return ridge_factor(matrix, setting.ridge, weights[members])
 
     def images(self, rows: Rows, coefficients: Array) -> Array:
@@ -87,7 +94,7 @@ class Part:
         def run(block: Array) -> Result:
             patch = cells[block[0]]
             table = gaps(features[block], self.features[self.patches.rows(patch)], self.setting.kernel)
-            return work(patch, similarities(table, self.setting.width * self.unit))
+            return work(patch, similarities(table, self.widths[patch]))
 
         order = np.argsort(cells, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)

@@ -9,7 +9,7 @@ from m3._core.checks import Array, Rows
 from m3._core.progress import stage
 from m3._core.threads import run_each
 from m3.extension._kernel_extension import KernelExtension, Part, Setting
-from m3.extension._patches import SINGLE_PATCH_ROWS, cover
+from m3.extension._patches import SINGLE_PATCH_ROWS
 from m3.extension._reach import Reach
 from m3.extension._recipes import Choices
 from m3.extension._ridge import solve_ridge
@@ -20,7 +20,7 @@ from m3.graph import Neighbors
 # Sparse rows are made dense, which allows every recipe, up to this many columns and values.
 _DENSE_COLUMNS, _DENSE_VALUES = 1024, 2**27
 # The size of the blend, up to so many rows. Each part costs a factorisation of all its patches.
-_PICKS = {1000: 6, 25_000: 3, np.inf: 2}
+_PICKS = {1000: 6, 25_000: 3, 250_000: 2, np.inf: 1}
 
 
 class KernelFit:
@@ -41,13 +41,7 @@ class KernelFit:
                 one: count if n_rows > SINGLE_PATCH_ROWS else 1 for one, count in self.picks.most_common()
             }
             self.parts = [
-                Part(
-                    self._setting(one, copies[one]),
-                    one.view,
-                    one.features,
-                    one.unit,
-                    cover(one.features, rng),
-                )
+                Part.cover(self._setting(one, copies[one]), one.view, one.features, rng)
                 for one in copies
                 for _ in range(copies[one])
             ]

@@ -26,6 +26,8 @@ KERNELS = {
 _LOWEST_EXPONENT = np.float32(-20)
 # The reciprocal of a width below this would overflow.
 _LEAST_GAP = 1e-24
+# A median is read off the pairs of about this many rows.
+_MEDIAN_ROWS = 96
 # A panel of this many columns stays in the cache from its gaps to its kernel values.
 _PANEL_COLUMNS = 128
 
@@ -44,11 +46,18 @@ def gaps(rows: Rows, others: Rows, kernel: str) -> Array:
     return np.sqrt(costs, out=costs) if gap.root else costs
 
 
-def typical_gap(table: Array) -> float:
-    """The median gap between different rows, from a square table of gaps; 1 if all are alike."""
-    some = table[:: max(1, len(table) // 16)]
-    positive = np.sort(some[some > _LEAST_GAP])
+def typical_gap(features: Rows, kernel: str) -> float:
+    """The median gap between different rows, which is the unit of a width; 1 if all are alike."""
+    some = features[:: 1 + features.shape[0] // _MEDIAN_ROWS].copy()
+    table = gaps(some, some, kernel)
+    positive = np.sort(table[table > _LEAST_GAP])
     return float(positive[len(positive) // 2]) if positive.size else 1.0
+
+
+def relative_gaps(features: Rows, kernel: str) -> Array:
+    """The gaps between all pairs of rows, in typical gaps."""
+    with np.errstate(over="ignore"):
+        return gaps(features, features, kernel) / typical_gap(features, kernel)
 
 
 def similarities(table: Array, width: float) -> Array:

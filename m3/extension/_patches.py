@@ -58,16 +58,19 @@ class Patches:
         return nearest_center(_routing_points(features, self.projection), self.centers)[0]
 
     def neighbors(self, features: Rows, count: int) -> Neighbors | None:
-        """Each row's nearest other rows in its patch; None if some row or patch falls short."""
+        """Each row's near rows in and around its cell, by the routing axes; None if some row or patch falls short."""
         n_rows = features.shape[0]
         if self.n_own.sum() < n_rows or np.diff(self.starts).min() <= count:
             return None
         found = Neighbors(np.empty((n_rows, count), np.int32), np.empty((n_rows, count)))
 
+        points = _routing_points(features, self.projection)
+
         def search(patch: int) -> None:
-            rows, own = self.rows(patch), self.own_rows(patch)
+            own = self.own_rows(patch)
             if len(own):
-                near = build_index(features[rows], count, algorithm="exact").query(features[own], count + 1)
+                rows = self.rows(patch)[-(2 * len(own) + count) :]
+                near = build_index(points[rows], count, algorithm="exact").query(points[own], count + 1)
                 found.indices[own], found.distances[own] = rows[near.indices[:, 1:]], near.distances[:, 1:]
 
         run_each(search, range(len(self)))

@@ -20,18 +20,18 @@ class Recipe(NamedTuple):
 
 
 _TABLE_RECIPES = [
+    Recipe("rank", "selection", "laplacian"),
     Recipe("standard", "directions", "rbf"),
     Recipe("standard", "whitened", "exponential"),
     Recipe("standard", "columns", "exponential"),
     Recipe("rank", "columns", "laplacian"),
     Recipe("standard", "none", "rbf"),
     Recipe("standard", "none", "exponential"),
-    Recipe("rank", "none", "laplacian"),
     Recipe("none", "none", "rbf"),
 ]
 # For many rows of many columns, such as images. The features will be rotated, which rules out Manhattan gaps.
 _WIDE_RECIPES = [
-    Recipe("standard", "columns", "exponential"),
+    Recipe("standard", "selection", "exponential"),
     Recipe("standard", "none", "rbf"),
     Recipe("root", "none", "rbf"),
     Recipe("none", "none", "rbf"),

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_each
-from m3.extension._kernels import KERNELS, gaps, typical_gap
+from m3.extension._kernels import KERNELS, gaps, relative_gaps
 from m3.extension._patches import SINGLE_PATCH_ROWS
 from m3.extension._recipes import Choices, Recipe
 from m3.extension._sampling import class_sample
@@ -25,8 +25,9 @@ _SCALING_ROWS = 4096
 _FOLDS = 3
 _STARTS = {"rbf": Smoothing(1, 0.1), "exponential": Smoothing(2, 0.1), "laplacian": Smoothing(1, 0.1)}
 # All the rows lie closer together than a sample's, so the best recipes are tried again on *probes*:
-# balls of near rows, whose inner half is scored.
-_PROBE_ROWS, _ROWS_A_PROBE, _PROBE_RANGE = 600, 8000, (3, 6)
+# balls of near rows, whose innermost rows are scored.
+_PROBE_ROWS, _SCORED_PROBE_ROWS = 1200, 450
+_ROWS_A_PROBE, _PROBE_RANGE = 12_000, (2, 5)
 # With fewer rows, probes changed nothing.
 _LEAST_PROBED_ROWS = 8 * _SAMPLE_ROWS
 # The best recipe of each weighting is probed if its loss is within this factor of the lowest.
@@ -84,24 +85,16 @@ class Candidate:
     def features(self) -> Rows:
         return self.view.features(self.study.rows)
 
-    @cached_property
-    def sample_gaps(self) -> Array:
-        return self._gaps(self.study.sample)
-
-    @cached_property
-    def unit(self) -> float:
-        return typical_gap(self.sample_gaps)
-
     def probe(self, probes: list[Array]) -> None:
         """Tune again, on the sample and the probes together: a few balls alone can mislead."""
-        trials = [Trial(rows, self._gaps(rows) / self.unit, _PROBE_ROWS // 2) for rows in probes]
+        trials = [Trial(rows, self._gaps(rows), _SCORED_PROBE_ROWS) for rows in probes]
         self.probed_smoothing, self.guesses = self.study.search(self.trials + trials, self.sample_smoothing)
 
     def flattery(self, targets: Array) -> Array | float:
         """What the sample's left-out images gain from a weighting that has seen their labels."""
         if not WEIGHTINGS[self.recipe.weighting].reads_labels:
             return 0.0
-        seen = Trial(self.study.sample, self.sample_gaps / self.unit, len(self.study.sample))
+        seen = Trial(self.study.sample, self._gaps(self.study.sample), len(self.study.sample))
         flattered, honest = (
             left_out(trials, self.sample_smoothing, targets, np.zeros(1), self.study.task.weights)
             for trials in ([seen], self.trials)
@@ -109,8 +102,7 @@ class Candidate:
         return flattered - honest
 
     def _gaps(self, numbers: Array) -> Array:
-        features = self.view.features(self.study.rows[numbers])
-        return gaps(features, features, self.recipe.kernel)
+        return relative_gaps(self.view.features(self.study.rows[numbers]), self.recipe.kernel)
 
 
 def tune(study: Study, n_picks: int, rng: np.random.Generator) -> list[Candidate]:
@@ -120,7 +112,7 @@ def tune(study: Study, n_picks: int, rng: np.random.Generator) -> list[Candidate
         candidates = _shortlist(candidates, study, n_picks)
         probes = _probes(candidates[0], rng)
         run_each(lambda candidate: candidate.probe(probes), candidates)
-        scored = np.concatenate([scored, *(rows[-(_PROBE_ROWS // 2) :] for rows in probes)])
+        scored = np.concatenate([scored, *(rows[-_SCORED_PROBE_ROWS:] for rows in probes)])
     return _blend(candidates, scored, study.task, n_picks)
 
 
@@ -145,8 +137,7 @@ def _trials(recipe: Recipe, scaled: Rows, study: Study) -> list[Trial]:
         rest = np.delete(places, fold)
         order, seen = np.concatenate([rest, fold]), rest if reads_labels else places
         features = project(scaled[order], learn(scaled[seen], targets[seen]))
-        table = gaps(features, features, recipe.kernel)
-        trials.append(Trial(study.sample[order], table / typical_gap(table), len(fold)))
+        trials.append(Trial(study.sample[order], relative_gaps(features, recipe.kernel), len(fold)))
     return trials
 
 

@@ -4,20 +4,21 @@ Each weighting gives a *projection*: a weight for each column, or a matrix (colu
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from m3._core.checks import Array, Rows
 from m3.extension._cholesky import solve
-from m3.extension._kernels import gaps, similarities, typical_gap
+from m3.extension._kernels import relative_gaps, similarities
 from m3.extension._ridge import ridge_factor
 from m3.graph import principal_axes
 
 # The pilot fit, whose gradients are read. It is smooth, and works about as well on any table.
 _PILOT_WIDTH, _PILOT_RIDGE = 2.0, 0.1
 # Each round's pilot sees the last round's weights. One round misses columns that matter only together.
-_COLUMN_ROUNDS, _DIRECTION_ROUNDS = 4, 2
+_SELECTION_ROUNDS, _DIRECTION_ROUNDS = 4, 2
 # Gradients are read at this many rows, for at most this many targets.
 _GRADIENT_ROWS, _GRADIENT_TARGETS = 256, 12
 # No direction's squared weight falls below this share of the mean.
@@ -45,12 +46,11 @@ def _gradients(points: Array, targets: Array) -> Array:
     """The gradients of a pilot fit, one a row: where they are large, the class changes."""
     if targets.shape[1] > _GRADIENT_TARGETS:
         targets = targets @ np.random.default_rng(0).standard_normal((targets.shape[1], _GRADIENT_TARGETS))
-    table = gaps(points, points, "exponential")
-    width = _PILOT_WIDTH * typical_gap(table)
-    factor = ridge_factor(lambda: similarities(table, width), _PILOT_RIDGE, np.ones(len(points)))
+    table = relative_gaps(points, "exponential")
+    factor = ridge_factor(lambda: similarities(table, _PILOT_WIDTH), _PILOT_RIDGE, np.ones(len(points)))
     coefficients = solve(factor, targets)
     table, at = table[:_GRADIENT_ROWS], points[:_GRADIENT_ROWS]
-    pulls = similarities(table, width) / np.where(table > 0, table, np.inf)
+    pulls = similarities(table, _PILOT_WIDTH) / np.where(table > 0, table, np.inf)
     parts = [(pulls * column) @ points - (pulls @ column)[:, None] * at for column in coefficients.T]
     return np.vstack(parts, dtype=np.float64)
 
@@ -64,9 +64,9 @@ def _matrix_power(matrix: Array, power: float, floor: float) -> Array:
     return (vectors * _damped(values, floor) ** power) @ vectors.T
 
 
-def _columns(scaled: Array, targets: Array) -> Array:
+def _columns(scaled: Array, targets: Array, n_rounds: int) -> Array:
     weights = np.ones(scaled.shape[1])
-    for _ in range(_COLUMN_ROUNDS):
+    for _ in range(n_rounds):
         gradients = _gradients(project(scaled, weights), targets) * weights
         weights = np.sqrt(_damped(np.einsum("ij,ij->j", gradients, gradients), _LEAST_WEIGHT))
     return weights
@@ -107,7 +107,8 @@ class Weighting(NamedTuple):
 WEIGHTINGS = {
     "none": Weighting(lambda scaled, targets: None, False),
     "principal": Weighting(lambda scaled, targets: leading_axes(scaled, PRINCIPAL_AXES), False),
-    "columns": Weighting(_columns, True),
+    "columns": Weighting(partial(_columns, n_rounds=1), True),
+    "selection": Weighting(partial(_columns, n_rounds=_SELECTION_ROUNDS), True),
     "directions": Weighting(_directions, True),
     "whitened": Weighting(_whitened, True),
 }

@@ -17,7 +17,7 @@ from m3.extension._recipes import Choices
 from m3.graph._convert import as_graph, is_networkx
 from m3.supervised._examples import Examples
 from m3.supervised._labels import Labels, read_labels
-from m3.supervised._map import MapOptions, fit_map
+from m3.supervised._map import Map, MapOptions, fit_map
 from m3.supervised._spreading import Completion, complete
 
 # γ of this many rows is held at a time.
@@ -32,12 +32,12 @@ class Explanation(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """What a fit of the map saw, and the examples' leave-one-out images."""
+    """What a fit of the map saw, and what it found."""
 
     rows: Rows
     labels: Labels
     completion: Completion
-    left_out: Array
+    map: Map
 
 
 class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -86,6 +86,7 @@ class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         )
         rows = validate_rows(self, as_graph(X) if is_networkx(X) else X, reset=True, min_rows=2)
         labels = read_labels(y, rows.shape[0], sample_weight, self.class_weight, self.unlabeled)
+        options.check_size(rows.shape[0], len(labels.classes))
         if affinity == "precomputed":
             examples = Examples.of_nodes(as_graph(rows), labels)
         else:
@@ -104,7 +105,7 @@ class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.embedding_, self.loo_embedding_ = found.embedding[self._of_row], found.left_out[self._of_row]
         if (absent := self._of_row < 0).any():
             self.embedding_[absent] = self.loo_embedding_[absent] = self._images(rows[absent])
-        return Fitted(rows, labels, completion, found.left_out)
+        return Fitted(rows, labels, completion, found)
 
     def transform(self, X: Any) -> Array:
         """The images of new rows: ``center_ + γ @ (embedding_ − center_)``.

@@ -11,9 +11,11 @@ from m3._core.checks import Array, Rows
 from m3._core.progress import progress, stage
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
+from m3.extension import nystrom_weights
 from m3.supervised._base import Mapping
 from m3.supervised._head import check_estimator, class_scores, fit_head
 from m3.supervised._labels import UNLABELED
+from m3.supervised._logistic import CornerLogistic
 
 
 class M3Classifier(ClassifierMixin, Mapping):
@@ -62,13 +64,20 @@ class M3Classifier(ClassifierMixin, Mapping):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the map, and fit the linear classifier on the leave-one-out images."""
-        estimator, rng = check_estimator(self.estimator), as_generator(self.random_state)
+        if self.estimator is not None:
+            check_estimator(self.estimator)
+        rng = as_generator(self.random_state)
         with threads(self.n_jobs), progress(self.verbose):
-            rows, labels, completion, left_out = self._fit_map(X, y, sample_weight, rng)
+            rows, labels, completion, found = self._fit_map(X, y, sample_weight, rng)
             examples = completion.examples
+            estimator = self.estimator
+            if estimator is None:
+                estimator = CornerLogistic(
+                    nystrom_weights(examples.tallies.T) @ found.embedding, self.classes_
+                )
             with stage("linear classifier"):
                 self.estimator_, self.sharpness_, guesses = fit_head(
-                    estimator, left_out, examples, self.classes_, rng
+                    estimator, found.left_out, examples, self.classes_, rng
                 )
             self.class_shares_ = examples.tallies.sum(axis=0) / examples.tallies.sum()
             self._trust = completion.trust

@@ -38,10 +38,12 @@ class SupervisedGraph(NamedTuple):
         if self.supervision == 0:
             spectrum = eigenpairs(self.weights, count, self.cut, random_state=rng)
         else:
-            spectrum = self._blended_spectrum(memberships, count, rng)
-        vectors = np.pad(spectrum.vectors.astype(np.float64), [(0, 0), (0, n_components - count)])
+            # The class vectors' eigenvalues are nearly equal, so they converge only as a whole.
+            n_found = min(max(count, memberships.shape[1]), len(memberships))
+            spectrum = self._blended_spectrum(memberships, n_found, rng)
+        vectors = np.pad(spectrum.vectors[:, :count].astype(np.float64), [(0, 0), (0, n_components - count)])
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        return Embedding(np.maximum(spectrum.values, 0), vectors / np.where(lengths > 0, lengths, 1))
+        return Embedding(np.maximum(spectrum.values[:count], 0), vectors / np.where(lengths > 0, lengths, 1))
 
     def embed_hiding(self, task: Task, hidden: Array, like: Array, rng: np.random.Generator) -> Array:
         """Z without the labels of the `hidden` nodes, turned to match `like` on the others."""

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
+from m3._core.threads import run_blocks
 from m3.extension._sampling import places_in_class
 from m3.extension._search import Task
 from m3.graph._convert import holds_distances, without_loops
@@ -39,7 +40,7 @@ class Examples:
         firsts = used[np.unique(groups, return_index=True)[1]]
         of_row = np.full(rows.shape[0], -1)
         of_row[used] = groups
-        return cls._tallied(rows[firsts], of_row, labels, n_observations)
+        return cls._tallied(_taken(rows, firsts), of_row, labels, n_observations)
 
     @classmethod
     def of_nodes(cls, graph: sp.csr_array, labels: Labels) -> Self:
@@ -88,6 +89,15 @@ class Examples:
         """A fold for each example, dealt evenly within each class."""
         classes = self.tallies.argmax(axis=1)
         return (places_in_class(classes, rng) + classes) % count
+
+
+def _taken(rows: Rows, numbers: Array) -> Rows:
+    """``rows[numbers]``, on all threads."""
+    if sp.issparse(rows):
+        return rows[numbers]
+    taken = np.empty((len(numbers), rows.shape[1]), rows.dtype)
+    run_blocks(lambda a, b: np.take(rows, numbers[a:b], 0, taken[a:b], "clip"), len(numbers), 4096)
+    return taken
 
 
 def _copy_groups(rows: Rows, rng: np.random.Generator) -> tuple[Array, int]:

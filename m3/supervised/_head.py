@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
 from m3._core.checks import Array
@@ -51,17 +50,13 @@ class Head(NamedTuple):
     guesses: Array
 
 
-def check_estimator(estimator: Any) -> Any:
-    """The user's classifier, or the default one."""
-    if estimator is None:
-        return LogisticRegression(C=10, max_iter=1000, tol=1e-3)
+def check_estimator(estimator: Any) -> None:
     is_instance = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     if not (is_instance and (hasattr(estimator, "decision_function") or hasattr(estimator, "predict_proba"))):
         raise ValueError(
             "estimator must be a scikit-learn classifier with decision_function or predict_proba, "
             f"such as LinearSVC(), not {estimator!r}."
         )
-    return estimator
 
 
 def class_scores(estimator: Any, images: Array, classes: Array) -> Array:

@@ -22,6 +22,8 @@ from m3.supervised._embedding import STRONG_SUPERVISION, SupervisedGraph
 from m3.supervised._examples import Examples
 
 _EMBEDDING_FOLDS = 5
+# Past these sizes of Z, a fit takes hours or more than about 20 GB.
+_MOST_COMPONENTS, _MOST_VALUES = 2000, 200_000_000
 # Nyström's correction divides by 1 − λ, but by no less than this.
 _LEAST_SHRINKAGE = 0.1
 
@@ -44,6 +46,15 @@ class MapOptions:
         for name in ("n_components", "n_neighbors"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
+
+    def check_size(self, n_rows: int, n_classes: int) -> None:
+        count = max(n_classes, self.n_components or 0)
+        if count > _MOST_COMPONENTS or n_rows * count > _MOST_VALUES:
+            cause = f"y has {n_classes:,} classes" if count == n_classes else f"n_components is {count:,}"
+            raise ValueError(
+                f"{cause}, and the limit for {n_rows:,} rows is {min(_MOST_COMPONENTS, _MOST_VALUES // n_rows):,}. "
+                "Use fewer; a column of identifiers or measurements is no column of classes."
+            )
 
     @property
     def uses_kernel(self) -> bool:

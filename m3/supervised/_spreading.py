@@ -15,12 +15,14 @@ from m3.supervised._examples import Examples
 from m3.supervised._map import Graph, MapOptions, example_graph
 
 # A label's influence decays over about as many nodes as there are to a label, divided by this.
-_DECAY = 0.2
+_DECAY = 0.05
 _LEAST_DEGREE = 1e-3
 _TOLERANCE, _MOST_STEPS = 1e-4, 3000
 # Borders are then straightened: so many times, the classes diffuse for so many steps and are made hard again.
 _ROUNDS, _DIFFUSION_STEPS = 3, 10
 _FOLDS = 5
+# Hiding one of very few labels hurts the graph most, so it is granted this many rows on top of a standard error.
+_LUCKY_ROWS = 2
 
 
 class Completion(NamedTuple):
@@ -107,11 +109,13 @@ def _poisson_scores(graph: sp.csr_array, tallies: Array, decay: float) -> Array:
 def _kernel_wins(
     labeled: Examples, graph_is_right: Array, options: MapOptions, rng: np.random.Generator
 ) -> bool:
-    """Whether the kernels, on the labelled examples alone, are ahead by more than a standard error."""
+    """Whether the kernels, on the labelled examples alone, are ahead by more than luck explains."""
     task = labeled.task()
     guesses = KernelFit(labeled.rows, task, options.choices, rng).solve(task.memberships - task.mean)[1]
     is_right = (guesses + task.mean).argmax(axis=1) == task.memberships.argmax(axis=1)
-    return bool(is_right.sum() - graph_is_right.sum() > np.sqrt(np.sum(is_right != graph_is_right)))
+    return bool(
+        is_right.sum() - graph_is_right.sum() > np.sqrt(np.sum(is_right != graph_is_right)) + _LUCKY_ROWS
+    )
 
 
 def _trust(is_right: Array, tallies: Array) -> float:

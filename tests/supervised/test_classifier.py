@@ -173,6 +173,7 @@ def test_a_saved_model_predicts_the_same(extension, tmp_path):
         ({"extension": "lle"}, y, "Unknown extension"),
         ({"supervision": 2}, y, "supervision must be"),
         ({"ridge": 0}, y, "ridge must be"),
+        ({"n_components": 10**6}, y, "limit for 200 rows is 2,000"),
         ({"n_components": 0}, y, "n_components must be"),
         ({"estimator": LinearRegression()}, y, "must be a scikit-learn classifier"),
         ({"class_weight": {0: -1, 1: 1}}, y, "class_weight must"),

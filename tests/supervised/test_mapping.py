@@ -63,7 +63,7 @@ def test_fit_transform_gives_the_images_of_left_out_rows():
     images = mapping.fit_transform(X, y)
     part = mapping.extension_.parts[0]
     points = part.view.features(X)
-    K = np.exp(-cdist(points, points, "sqeuclidean") / (0.5 * part.unit))
+    K = np.exp(-cdist(points, points, "sqeuclidean") / part.widths[0])
     for row in range(0, len(X), 20):
         rest = np.arange(len(X)) != row
         gamma = np.linalg.solve(K[rest][:, rest] + 0.1 * np.eye(len(X) - 1), K[row, rest])
