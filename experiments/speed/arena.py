@@ -38,7 +38,10 @@ def _serve(connection):
     logging.getLogger("m3.stages").addHandler(stages)
     logging.getLogger("m3.stages").setLevel(logging.DEBUG)
     while True:
-        name, task = connection.recv()
+        try:
+            name, task = connection.recv()
+        except EOFError:
+            return
         stages.seconds.clear()
         if Path("/proc/self/clear_refs").exists():
             Path("/proc/self/clear_refs").write_text("5")  # resets the peak

@@ -92,12 +92,16 @@ def _normalized(W):
     return sp.csr_array(scales @ W @ scales), scales
 
 
-def eigsh(task):
+def eigsh(task, tightening):
     from scipy.sparse.linalg import eigsh
 
     S, scales = _normalized(task.X)
     values, vectors = eigsh(
-        S, task.n_clusters, which="LA", tol=task.tolerance, v0=np.random.default_rng(0).random(S.shape[0])
+        S,
+        task.n_clusters,
+        which="LA",
+        tol=task.tolerance / tightening,
+        v0=np.random.default_rng(0).random(S.shape[0]),
     )
     return {"values": np.sort(1 - values), "vectors": scales @ vectors}
 
@@ -136,7 +140,8 @@ CONTENDERS = {
     "faiss IVF 4": partial(faiss, n_probes=4),
     "faiss IVF 8": partial(faiss, n_probes=8),
     **{f"scikit-learn {name}": partial(sklearn_cut, solver=name) for name in ("arpack", "amg", "lobpcg")},
-    "eigsh": eigsh,
+    "eigsh": partial(eigsh, tightening=1),
+    "eigsh tight": partial(eigsh, tightening=1000),
     "LOBPCG + pyamg": lobpcg_amg,
     "k-means x1": partial(sklearn_kmeans, n_init=1),
     "k-means x10": partial(sklearn_kmeans, n_init=10),

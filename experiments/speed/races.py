@@ -87,7 +87,11 @@ def run_case(arena, name, case, limit):
     right = {
         "counts": lambda outcome: np.abs(outcome["values"] - truth[:-1]).max() <= EIGENVALUE_ERROR * scale
     }
-    solvers = ["LOBPCG + pyamg", "eigsh"] if scale < 2e-3 else ["eigsh", "LOBPCG + pyamg"]
+    solvers = (
+        ["LOBPCG + pyamg", "eigsh", "eigsh tight"]
+        if scale < 2e-3
+        else ["eigsh", "eigsh tight", "LOBPCG + pyamg"]
+    )
     if solved := _fastest(race("eigenvectors", solvers, on_graph, rivals=["m3 textbook"], **right)):
         on_vectors = Task(solved["vectors"] / np.abs(solved["vectors"]).max(), case.n_clusters)
         best = race("k-means", ["k-means x10"], on_vectors)["k-means x10"].get("inertia", np.inf)

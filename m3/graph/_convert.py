@@ -30,10 +30,10 @@ def check_affinities(matrix: Any) -> sp.csr_array:
     lowest = weights.data.min(initial=np.inf)
     if lowest < 0:
         at = weights.data.argmin()
+        row, column = np.searchsorted(weights.indptr, at, side="right") - 1, weights.indices[at]
         raise ValueError(
-            f"Negative values in data: the weight in row {np.searchsorted(weights.indptr, at, side='right') - 1}, "
-            f"column {weights.indices[at]} is {lowest:.3g}, and a graph can have no negative weights. "
-            "Clip them at zero, or turn them into similarities."
+            f"Negative values in data: the weight in row {row}, column {column} is {lowest:.3g}, and a graph "
+            "can have no negative weights. Clip them at zero, or turn them into similarities."
         )
     if lowest == 0:
         weights = weights.copy()

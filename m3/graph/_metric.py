@@ -17,7 +17,7 @@ class Metric(NamedTuple):
 
 
 def _on_unit_sphere(rows: Rows) -> Rows:
-    """Unit rows. An all-zero row gets an axis of its own, which puts it at cosine distance 1 from the rest."""
+    """Unit rows. An all-zero row gets an axis of its own, at cosine distance 1 from the rest."""
     if sp.issparse(rows):
         blank = sp.csr_array((abs(rows).sum(axis=1) == 0).astype(rows.dtype)[:, None])
         return canonical_csr(sp.hstack([normalize(rows), blank], format="csr"))

@@ -25,7 +25,7 @@ _REDUCTION_MARGIN = 1.3
 
 
 class Distinct(NamedTuple):
-    """One row number for each distinct row, in an order that ignores the rows' own; and each row's place in it."""
+    """A row number for each distinct row, in an order that ignores the rows' own; each row's place in it."""
 
     firsts: Array
     places: Array
@@ -55,21 +55,35 @@ def _hash_sparse(starts: Array, columns: Array, values: Array, keys: Array, hash
             hashes[row] += _scrambled(values[at], keys[columns[at]])
 
 
-def distinct_rows(rows: Rows) -> Distinct:
+def row_hashes(rows: Rows) -> Array:
+    """An int64 for each row, equal for equal rows."""
     n_rows, n_columns = rows.shape
     keys, hashes = np.random.default_rng(0).integers(2**63, size=n_columns) | 1, np.empty(n_rows, np.int64)
     if sp.issparse(rows):
         _hash_sparse(rows.indptr, rows.indices, rows.data, keys, hashes)
     else:
         run_blocks(lambda a, b: _hash_dense(rows[a:b], keys, hashes[a:b]), n_rows, 2**19 // n_columns)
+    return hashes
+
+
+def distinct_rows(rows: Rows) -> Distinct:
+    hashes = row_hashes(rows)
     order = np.argsort(hashes)
     is_new = np.diff(hashes[order], prepend=~hashes[order[0]]) != 0
     suspects = np.flatnonzero(~is_new)
     if len(suspects):  # equal hashes do not prove equal rows
         is_new[suspects] = (rows[order[suspects]] != rows[order[suspects - 1]]).sum(axis=1) > 0
-    places = np.empty(n_rows, np.int32)
+    places = np.empty(len(order), np.int32)
     places[order] = np.cumsum(is_new) - 1
     return Distinct(order[is_new], places)
+
+
+def outward(rows: Array, distinct: Distinct) -> Distinct:
+    """The distinct rows by distance from their mean: an order that units, rotations and shuffles all keep."""
+    centered = rows[distinct.firsts].astype(np.float64)
+    centered -= centered.mean(axis=0)
+    order = np.argsort(np.einsum("ij,ij->i", centered, centered), kind="stable")
+    return Distinct(distinct.firsts[order], np.argsort(order).astype(np.int32)[distinct.places])
 
 
 def units_differ(sample: Array) -> bool:

@@ -17,7 +17,11 @@ FAINTEST_EXPONENT = 30.0
 # A sharpened graph takes each row's spacing from this many neighbours.
 _SPACING_NEIGHBORS = 10
 # Distances bunch together in many dimensions; stretch them until the exponents of a row span this much.
-_EXPONENT_SPAN, _LEAST_SPAN = 4.0, 0.4
+_EXPONENT_SPAN = 4.0
+# Below this span, as in text, the order of the neighbours is mostly noise, and the sharpening fades out.
+_LEAST_SPAN = 0.5
+# So few neighbours say little about the span; that of rows in a plane stands in.
+_FEW_NEIGHBORS, _PLANE_SPAN = 4, 2.0
 # Among more rows than this, chance gaps grow and real ones are well sampled, so the span shrinks, to a limit.
 _SHARPEST_ROWS, _SOFTENING_POWER, _SOFTEST = 500, 0.3, 0.5
 # The kernel (1 + x/t)^-t falls like exp(-x) at first, yet keeps wide gaps apart from wider ones.
@@ -95,16 +99,20 @@ class Sharpening:
     contrast: float
     offset: float
     usual_spacing: float
+    one_way: float
 
     @classmethod
     def fit(cls, found: Neighbors) -> Self:
         near = found.distances[:, :_SPACING_NEIGHBORS]
         spacings = _spacings(near)
         first, last = (near[:, 0] / spacings) ** 2, (near[:, -1] / spacings) ** 2
-        span = _EXPONENT_SPAN * float(np.clip((_SHARPEST_ROWS / len(near)) ** _SOFTENING_POWER, _SOFTEST, 1))
-        contrast = span / max(float(np.median(last - first)), _LEAST_SPAN if near.shape[1] > 4 else 2)
+        span = float(np.median(last - first)) if near.shape[1] > _FEW_NEIGHBORS else _PLANE_SPAN
+        trust = min(1.0, span / _LEAST_SPAN) ** 2
+        softening = float(np.clip((_SHARPEST_ROWS / len(near)) ** _SOFTENING_POWER, _SOFTEST, 1))
+        contrast = 1 - trust + trust * softening * _EXPONENT_SPAN / max(span, _LEAST_SPAN)
         offset = contrast * float(np.median(first * spacings / spacings[found.indices[:, 0]]))
-        return cls(spacings, contrast, offset, float(np.median(spacings)))
+        one_way = _ONE_WAY_PLAIN ** (1 - trust) * _ONE_WAY_SHARP**trust
+        return cls(spacings, contrast, offset, float(np.median(spacings)), one_way)
 
     def affinities(self, found: Neighbors) -> sp.csr_array:
         indices, distances = found
@@ -120,7 +128,7 @@ class Sharpening:
         return as_matrix(indices, weights, len(self.spacings))
 
     def graph(self, found: Neighbors) -> sp.csr_array:
-        return symmetric_graph(self.affinities(found), _ONE_WAY_SHARP)
+        return symmetric_graph(self.affinities(found), self.one_way)
 
 
 def neighbor_graph(neighbors: Neighbors, *, mutual: bool = False) -> sp.csr_array:

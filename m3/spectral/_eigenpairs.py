@@ -158,8 +158,8 @@ def _finish(found: Ritz, n: int, tol: float) -> Spectrum:
     norms = np.sqrt(sum_by_rows(squares, found.vectors))[:n]
     if not found.errors[:n].max() <= tol:
         warnings.warn(
-            f"The eigenvectors stopped at an error of {found.errors[:n].max():.1e}, short of {tol:.1e}; the "
-            f"largest residual is {norms.max():.1e}. The graph's weights may span too many orders of magnitude.",
+            f"The eigenvectors stopped at an error of {found.errors[:n].max():.1e}, short of {tol:.1e}; "
+            f"the largest residual is {norms.max():.1e}. The weights may span too many orders of magnitude.",
             ConvergenceWarning,
             stacklevel=2,
         )
@@ -208,7 +208,8 @@ def operator_eigenpairs(
     Examples
     --------
     >>> diagonal = np.arange(1.0, 501)[:, None]
-    >>> operator_eigenpairs(lambda V: diagonal * V, np.ones((500, 1)), 2, upper_bound=500).values.round(6).tolist()
+    >>> found = operator_eigenpairs(lambda V: diagonal * V, np.ones((500, 1)), 2, upper_bound=500)
+    >>> found.values.round(6).tolist()
     [1.0, 2.0]
     """
     size, width, rng = len(start), block_width(n), as_generator(random_state)

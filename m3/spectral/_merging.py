@@ -31,8 +31,9 @@ _EVENNESS = 3.0
 # Where every partition leaks over this many times the next eigenvalue, the gaps are chance ones, and
 # evenness counts up to so many times more. Chance gaps are far deeper along a chain.
 _MURKY, _MURKY_CHAIN, _MOST_EVENNESS = 2.0, 0.05, 20.0
-# A merged partition must beat plain k-means by this much, as its borders are rougher.
-_MERGE_MARGIN = 0.25
+# A merged partition must beat plain k-means by this much, as its borders are rougher; by less
+# in a graph of more nodes than this.
+_MERGE_MARGIN, _ROUGH_NODES = 0.4, 600
 # k-means stops once fewer rows than this share change piece; the moves after it mend the rest.
 _SETTLED = 0.002
 # Above this many nodes, k-means' escape from local minima is a small part of the whole fit.
@@ -152,7 +153,8 @@ def merged_labels(
     most = min(vectors_needed(n_clusters), vectors.shape[1])
     some = min(n_clusters + 2 + min(n_clusters, _MOST_SPARE) // 3, most)
     finest = max(most, min(most + min(n_clusters, _MOST_SPARE), len(vectors) // 2))
-    plans = zip((most, some, n_clusters), (finest, some, n_clusters), rng.spawn(3), strict=True)
+    # The finest cutting varies most from seed to seed, so it is made twice.
+    plans = zip((most, most, some, n_clusters), (finest, finest, some, n_clusters), rng.spawn(4), strict=True)
     cuttings = run_each(
         lambda plan: cut_into_pieces(nodes, vectors[:, : plan[0]], plan[1], n_init, plan[2]), plans
     )
@@ -165,10 +167,11 @@ def merged_labels(
     murkiness = least_leakage / max(values[min(n_clusters, len(values) - 1)], np.finfo(float).eps)
     is_chain = np.count_nonzero(cuttings[0].links) <= 2 * len(cuttings[0].links)
     evenness = _EVENNESS * np.clip(murkiness / (_MURKY_CHAIN if is_chain else _MURKY), 1, _MOST_EVENNESS)
+    roughness = _MERGE_MARGIN * min(1, np.sqrt(_ROUGH_NODES / len(vectors)))
 
     def judge(option: int) -> tuple[float, ...]:
         sizes, leakages = descriptions[option]
-        margin = _MERGE_MARGIN if len(options[option][1]) > n_clusters else 0
+        margin = roughness if len(options[option][1]) > n_clusters else 0
         return -len(sizes), -min(sizes.min(), least_size), _flaw(sizes, leakages, evenness) + margin
 
     pieces, clusters = options[min(range(len(options)), key=judge)]

@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 
 
 class Partition(NamedTuple):
-    """Each node's label; the nodes that are not outliers, with their eigenpairs; and what the user should know."""
+    """Each node's label; the nodes that are not outliers, with their eigenpairs; and any warnings."""
 
     labels: Array
     is_major: Array
@@ -107,12 +107,13 @@ def _feasible(plan: Plan, graph: RowGraph, remarks: list[str]) -> Plan:
         )
     if n_nodes < (n_clusters or 2):
         remarks.append(
-            f"There are only {n_nodes} distinct rows, and so only that many clusters: equal rows share one."
+            f"There are only {n_nodes} distinct rows, and so as many clusters: equal rows share one."
         )
         n_clusters = n_nodes
     if plan.least_size and plan.least_size * (n_clusters or 1) > n_nodes:
         raise ValueError(
-            f"{n_clusters or 1} clusters of min_cluster_size={plan.least_size} do not fit in {n_nodes} distinct rows."
+            f"{n_clusters or 1} clusters of min_cluster_size={plan.least_size} do not fit in "
+            f"{n_nodes} distinct rows."
         )
     least_size = plan.least_size or min(_LEAST_CLUSTER, max(1, n_nodes // (2 * (n_clusters or 2))))
     regularization = plan.regularization
@@ -197,7 +198,8 @@ def _settle_outliers(graph: RowGraph, labels: Array, is_major: Array, remarks: l
     outliers, majors = np.flatnonzero(~is_major), np.flatnonzero(is_major)
     if graph.linker is None:
         remarks.append(
-            f"{len(outliers)} nodes are isolated or in components too small to be clusters. They have the label -1."
+            f"{len(outliers)} nodes are isolated or in components too small to be clusters. "
+            "They have the label -1."
         )
     else:
         labels[outliers] = labels[majors[nearest_among(graph.linker.index, outliers, majors)]]

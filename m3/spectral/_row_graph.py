@@ -17,7 +17,7 @@ from m3.extension import nystrom_weights
 from m3.graph._convert import as_graph, check_affinities, holds_distances, is_networkx, without_loops
 from m3.graph._linkers import LINKERS, MAX_EDGES, GraphOptions, Linker, NeighborLinker, index_of
 from m3.graph._neighbors import take_rows
-from m3.graph._preparation import Preparation, distinct_rows, fit_preparation
+from m3.graph._preparation import Preparation, distinct_rows, fit_preparation, outward
 from m3.graph._weights import as_matrix
 
 _SHARP_NEIGHBORS = 15
@@ -35,6 +35,8 @@ _PARAMETERS = {
 _UNSET = {"n_neighbors": None, "radius": None, "gamma": None, "metric": "euclidean", "rescale": "auto"}
 # Rows are put in an order of their own, so that shuffling changes nothing, unless the copy would be costly.
 _SORTED_VALUES, _SORTED_COLUMNS = 2**24, 128
+# In a small table, where the seed matters most, that order ignores the columns' units and order as well.
+_OUTWARD_ROWS = 5000
 _BLOCK_AFFINITIES = 2**23
 
 
@@ -114,6 +116,8 @@ def graph_of_rows(
         usual = _SHARP_NEIGHBORS if options.sharpen and affinity == "nearest_neighbors" else 10
         options = options._replace(n_neighbors=min(usual, max(2, int(_NEIGHBOR_SHARE * n_nodes))))
     rows, row_nodes = preparation.apply(rows), np.arange(n_nodes, dtype=np.int32)
+    if n_nodes <= _OUTWARD_ROWS and not sp.issparse(rows):
+        distinct = outward(rows, distinct)
     if (
         n_nodes < rows.shape[0]
         or n_nodes * rows.shape[1] <= _SORTED_VALUES
@@ -212,7 +216,7 @@ class GraphEstimator(BaseEstimator):
         check_is_fitted(self)
         if is_networkx(X):
             raise ValueError(
-                "New nodes are given as a matrix of their weights to the fitted nodes, not as a graph."
+                "Give new nodes as a matrix of their weights to the fitted nodes, not as a graph."
             )
         return validate_rows(self, X, reset=False)
 

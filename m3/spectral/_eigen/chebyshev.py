@@ -93,7 +93,7 @@ def rayleigh_ritz(operator: Operator, block: Array, spare: Array, rng: np.random
 
 
 def gap_scale(values: Array, n: int, upper_bound: float) -> float:
-    """What the errors of the first `n` pairs are measured against: the size of the eigenvalues next to them."""
+    """What the errors of the first `n` pairs are measured against: the next eigenvalue."""
     return max(float(values[min(n, len(values) - 1)]), GAP_FLOOR * upper_bound)
 
 

@@ -20,7 +20,7 @@ MOST_EXACT_NODES = 14
 def _best_subsets(
     sizes: Array, volumes: Array, boundaries: Array, cut: Cut, costs: Array, firsts: Array
 ) -> None:
-    """``costs[j, s]``: the least value of the node set s in j + 1 clusters; `firsts`: one of those clusters."""
+    """``costs[j, s]``: the least value of the node set s in j + 1 clusters; `firsts`: one of them."""
     for subset in range(1, len(sizes)):
         costs[0, subset], firsts[0, subset] = (
             term(cut, sizes[subset], volumes[subset], boundaries[subset]),

@@ -26,7 +26,7 @@ _STALLED = 0.9
 def _chains(
     nodes: Nodes, labels: Array, totals: Array, cut: Cut, seeds: Array, heap: Heap, patience: int
 ) -> float:
-    """From each seed, move the best node nearby, even uphill; keep the best prefix (Fiduccia and Mattheyses)."""
+    """Fiduccia and Mattheyses: from each seed, move the best node near, even uphill; keep the best run."""
     pulls, touched = np.zeros(len(totals)), np.empty(len(totals) + 1, np.int32)
     tried = np.zeros(len(labels))  # the number of the last chain that moved each node
     trail, changes = np.empty((len(labels), 2), np.int32), np.empty((len(labels), 2))
