@@ -13,6 +13,7 @@ from m3._core.checks import Array, Rows, canonical_csr, check_count, validate_ro
 from m3._core.progress import progress, stage
 from m3._core.seeds import Seed
 from m3._core.threads import threads
+from m3.extension._blocks import in_blocks
 from m3.extension._recipes import Choices
 from m3.graph._convert import as_graph, is_networkx
 from m3.supervised._examples import Examples
@@ -41,6 +42,8 @@ class Fitted(NamedTuple):
 
 
 class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The parameters and attributes are documented on `ManifoldMapping`."""
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -107,6 +110,7 @@ class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self.embedding_[absent] = self.loo_embedding_[absent] = self._images(rows[absent])
         return Fitted(rows, labels, completion, found)
 
+    @in_blocks
     def transform(self, X: Any) -> Array:
         """The images of new rows: ``center_ + γ @ (embedding_ − center_)``.
 
