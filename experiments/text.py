@@ -181,7 +181,7 @@ def brown_part(options):
             )
             runs[name] = {"seconds": seconds, "classes": model.classes()}
         kept = options.out / f"brown-peer-{k}-{least}.json"
-        if options.brown_peer and not kept.exists() and (k, least) != (1000, 1):  # that one takes hours
+        if options.brown_peer and not kept.exists() and least > 1:  # with every word it takes hours
             peer_brown(sentences[:5], 5)
             classes, seconds = timed(partial(peer_brown, corpus, k), time.process_time)
             kept.write_text(json.dumps({"seconds": seconds, "classes": classes}))
@@ -234,7 +234,7 @@ def main():
     parser.add_argument("--methods", nargs="+", default=OURS, help="m3's methods, for the part 'methods'")
     parser.add_argument("--seeds", type=int, default=1, help="runs to average")
     parser.add_argument("--corpus", nargs="+", type=Path, default=[], help="files with 'text' and 'label'")
-    parser.add_argument("--brown-peer", action="store_true", help="run brown-clustering too (about an hour)")
+    parser.add_argument("--brown-peer", action="store_true", help="run brown-clustering too (20 minutes)")
     options = parser.parse_args()
     if options.data is None:
         parser.error("the corpora have no download; give their folder as --data")
@@ -245,7 +245,7 @@ def main():
         if "method" in table:
             table = table.pivot_table(["nmi", "seconds"], "method", "corpus", sort=False)
             table["nmi", "mean"] = table["nmi"].mean(axis=1)
-        print(table.round(4).to_string(), end="\n\n")
+        print((table.T if part == "variants" else table).round(4).to_string(), end="\n\n")
 
 
 if __name__ == "__main__":
