@@ -53,7 +53,7 @@ def _score(label_all, y, seed):
 
 
 def _labellers(X):
-    """Functions from partial labels to all labels. The peers share one neighbour search, which saves minutes."""
+    """Functions from partial labels to all labels. The peers share GraphLearning's graph."""
 
     @cache
     def graph():

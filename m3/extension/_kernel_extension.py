@@ -48,7 +48,7 @@ class Part:
 
     @classmethod
     def cover(cls, setting: Setting, view: View, features: Rows, rng: np.random.Generator) -> "Part":
-        """Each patch measures the width in its own typical gap, so the kernel narrows where rows are dense."""
+        """Each patch measures the width in its own typical gap, so kernels narrow where rows are dense."""
         patches = cover(features, rng)
         units = run_each(
             lambda at: typical_gap(features[patches.rows(at)], setting.kernel), range(len(patches))

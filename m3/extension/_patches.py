@@ -58,7 +58,7 @@ class Patches:
         return nearest_center(_routing_points(features, self.projection), self.centers)[0]
 
     def neighbors(self, features: Rows, count: int) -> Neighbors | None:
-        """Each row's near rows in and around its cell, by the routing axes; None if some row or patch falls short."""
+        """Each row's near rows around its cell, by the routing axes; None if a patch falls short."""
         n_rows = features.shape[0]
         if self.n_own.sum() < n_rows or np.diff(self.starts).min() <= count:
             return None
@@ -128,7 +128,7 @@ def _gather(points: Array, centers: Array) -> tuple[list[Array], Array]:
     def choose_rows(cell: int) -> tuple[Array, int]:
         span = slice(*by_cell.indptr[cell : cell + 2])
         margin = by_cell.data[span]
-        n_own = min(np.count_nonzero(margin < 0), SINGLE_PATCH_ROWS)
+        n_own = min(int(np.count_nonzero(margin < 0)), SINGLE_PATCH_ROWS)
         kept = np.argsort(margin)[: np.clip(n_own + _PATCH_ROWS // 2, _PATCH_ROWS, SINGLE_PATCH_ROWS)]
         return by_cell.indices[span][kept[::-1]].astype(np.int32), n_own
 

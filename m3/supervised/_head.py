@@ -60,7 +60,7 @@ def check_estimator(estimator: Any) -> None:
 
 
 def class_scores(estimator: Any, images: Array, classes: Array) -> Array:
-    """A score for each class, highest for the one that the estimator predicts, lowest for any it never saw."""
+    """A score for each class: highest for the one predicted, lowest for any that the estimator never saw."""
     if not hasattr(estimator, "decision_function"):
         scores = np.log(np.maximum(estimator.predict_proba(images), _LEAST_PROBABILITY))
     elif (scores := estimator.decision_function(images)).ndim == 1:

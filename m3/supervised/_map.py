@@ -51,8 +51,9 @@ class MapOptions:
         count = max(n_classes, self.n_components or 0)
         if count > _MOST_COMPONENTS or n_rows * count > _MOST_VALUES:
             cause = f"y has {n_classes:,} classes" if count == n_classes else f"n_components is {count:,}"
+            limit = min(_MOST_COMPONENTS, _MOST_VALUES // n_rows)
             raise ValueError(
-                f"{cause}, and the limit for {n_rows:,} rows is {min(_MOST_COMPONENTS, _MOST_VALUES // n_rows):,}. "
+                f"{cause}, and the limit for {n_rows:,} rows is {limit:,}. "
                 "Use fewer; a column of identifiers or measurements is no column of classes."
             )
 
@@ -84,7 +85,7 @@ class Map(NamedTuple):
 def example_graph(
     examples: Examples, options: MapOptions, rng: np.random.Generator, sharpen: bool = False
 ) -> Graph:
-    """The graph that `SpectralEmbedding` builds, or the sharper one of `SpectralClustering`. It sees no labels."""
+    """The graph of `SpectralEmbedding`, or the sharper one of `SpectralClustering`. It sees no labels."""
     if options.affinity == "precomputed":
         return Graph(examples.rows, RowGraph(examples.rows, np.arange(len(examples.weights))))
     with stage("graph"):

@@ -21,7 +21,7 @@ _TOLERANCE, _MOST_STEPS = 1e-4, 3000
 # Borders are then straightened: so many times, the classes diffuse for so many steps and are made hard again.
 _ROUNDS, _DIFFUSION_STEPS = 3, 10
 _FOLDS = 5
-# Hiding one of very few labels hurts the graph most, so it is granted this many rows on top of a standard error.
+# Hiding one of very few labels hurts the graph most, so it is granted a standard error and this many rows.
 _LUCKY_ROWS = 2
 
 
@@ -70,7 +70,7 @@ def complete(examples: Examples, options: MapOptions, rng: np.random.Generator) 
 
 def spread(graph: sp.csr_array, tallies: Array) -> Array:
     """A class for each node, or −1 where no label reaches."""
-    known, n_classes = tallies.any(axis=1), tallies.shape[1]
+    known, n_classes = tallies.sum(axis=1) > 0, tallies.shape[1]
     if not known.any():
         return np.full(len(known), -1)
     scores = _poisson_scores(graph, tallies, _DECAY * known.mean())
