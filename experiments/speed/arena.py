@@ -90,7 +90,7 @@ class Arena:
     def race(self, names, task, limit, counts=lambda outcome: True, rivals=()):
         """Each contender's outcome, with its median time, from runs in alternation with `rivals`.
 
-        A contender is stopped at the limit, or once it is clearly behind an earlier one whose outcome `counts`.
+        A contender is stopped at the limit, or when clearly behind an earlier one whose outcome `counts`.
         """
         runs = {}
         for name in (*rivals, *names):

@@ -34,7 +34,7 @@ def _recall_meter(X):
 
 
 def _sklearn_graph(indices):
-    """The graph of scikit-learn's `affinity="nearest_neighbors"`, in which a row is its own first neighbour."""
+    """The graph of scikit-learn's `affinity="nearest_neighbors"`, where a row is its own neighbour."""
     lists = np.column_stack([np.arange(len(indices)), indices[:, :-1]]).astype(np.int32)
     chosen = sp.csr_array(
         (np.ones(lists.size), lists.ravel(), np.arange(0, lists.size + 1, lists.shape[1], dtype=np.int32))

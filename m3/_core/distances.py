@@ -8,6 +8,7 @@ import numpy as np
 
 from m3._core.checks import Array
 from m3._core.compile import inlined
+from m3._core.copying import copy_into
 from m3._core.lanes import LANES, aligned_empty, load, multiply_add, splat, store
 
 #: Rows compared with a tile at once: as many running sums as AVX2's registers hold.
@@ -22,7 +23,7 @@ def as_tiles(points: Array, dtype: np.dtype | type | None = None) -> Array:
     n_points, n_columns = points.shape
     full, rest = divmod(n_points, LANES)
     tiles = aligned_empty((full + (rest > 0), n_columns, LANES), dtype or points.dtype)
-    tiles[:full] = points[: full * LANES].reshape(full, LANES, n_columns).transpose(0, 2, 1)
+    copy_into(tiles[:full], points[: full * LANES].reshape(full, LANES, n_columns).transpose(0, 2, 1))
     tiles[full:] = np.inf
     tiles[full:, :, :rest] = points[full * LANES :].T
     return tiles

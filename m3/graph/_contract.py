@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array
 from m3._core.compile import kernel
-from m3._core.threads import run_blocks
+from m3._core.threads import run_blocks, run_each
 
 # Each block needs a table as long as the groups, so there are only a few, and one for a small graph.
 _MOST_BLOCKS, _BLOCK_EDGES = 4, 2**17
@@ -73,9 +73,8 @@ def contract(weights: sp.csr_array, groups: Array, n_groups: int) -> sp.csr_arra
         return columns[:filled], values[:filled]
 
     n_blocks = min(_MOST_BLOCKS, 1 + weights.nnz // _BLOCK_EDGES)
-    columns, values = map(
-        np.concatenate, zip(*run_blocks(merge_block, n_groups, -(-n_groups // n_blocks)), strict=True)
-    )
+    blocks = run_blocks(merge_block, n_groups, -(-n_groups // n_blocks))
+    columns, values = run_each(np.concatenate, zip(*blocks, strict=True)) if n_blocks > 1 else blocks[0]
     return sp.csr_array((values, columns, np.cumsum(starts, out=starts)), shape=(n_groups, n_groups))
 
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn.metrics import pairwise_distances
 
 from m3._core.checks import Array, Rows, canonical_csr, check_count, check_rows, choose
+from m3._core.copying import copied, take_rows
 from m3._core.distances import as_tiles
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import run_blocks, threads
@@ -101,13 +102,13 @@ class NeighborIndex:
         count = _check_neighbors(n_neighbors, self.rows.shape[0] - 1) + 1
         indices, distances = self._search(self.rows, count, own=True)
         # A row comes first in its own list, unless it has copies.
-        copied = np.flatnonzero(indices[:, 0] != np.arange(len(indices)))
-        is_self = indices[copied] == copied[:, None]
+        repeated = np.flatnonzero(indices[:, 0] != np.arange(len(indices)))
+        is_self = indices[repeated] == repeated[:, None]
         places = np.where(is_self.any(axis=1), is_self.argmax(axis=1), count - 1)
         moved = np.arange(1, count) <= places[:, None]
         for table in (indices, distances):
-            table[copied, 1:] = np.where(moved, table[copied, :-1], table[copied, 1:])
-        return Neighbors(np.ascontiguousarray(indices[:, 1:]), np.ascontiguousarray(distances[:, 1:]))
+            table[repeated, 1:] = np.where(moved, table[repeated, :-1], table[repeated, 1:])
+        return Neighbors(copied(indices[:, 1:]), copied(distances[:, 1:]))
 
     def _prepare(self, X: Any) -> Rows:
         queries = check_rows(X)
@@ -232,17 +233,6 @@ def _sparse_structure(
     postings = Postings.build(rows, manhattan)
     steps = _SPARSE_STEP * np.square(np.diff(postings.columns[0]), dtype=float).sum()
     return postings.shorten(rows, count, rng) if steps > exact_steps else postings
-
-
-def take_rows(rows: Rows, numbers: Array) -> Rows:
-    """``rows[numbers]``, on all threads."""
-    if sp.issparse(rows):
-        return rows[numbers]
-    taken = np.empty((len(numbers), rows.shape[1]), rows.dtype)
-    run_blocks(
-        lambda a, b: rows.take(numbers[a:b], 0, taken[a:b], "clip"), len(taken), 2**18 // rows.shape[1]
-    )
-    return taken
 
 
 def _searchable(rows: Rows) -> Rows:

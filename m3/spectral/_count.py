@@ -21,8 +21,10 @@ _PER_EIGENVALUE, _PER_SIZE, _PER_LEAKAGE = 0.7, 0.75, -0.45
 _GAP_PER_COUNT, _GAP_PER_LEAKAGE, _GAP_THRESHOLD = 0.3, -0.24, 2.7
 # Failing that, an eigenvector spread over enough nodes must be this many times smoother than a linear
 # function, plus an allowance for chance that is divided by the number of nodes.
-_SMOOTHER, _SMOOTHER_BY_CHANCE = 3.5, 400
+_SMOOTHER, _SMOOTHER_BY_CHANCE = 2.6, 450
 _SPREAD_NODES, _SPREAD_SHARE = 12, 0.03
+# Where no gap is clear, the top splits always look best, so finer counts get this much of their logarithm.
+_BLURRED_PER_COUNT = 0.25
 # Ratios level off at 1/_SATURATION, so that a clean split does not hide a finer one that is also clear.
 _SATURATION, _ROUNDING, _SLIGHT_LEAKAGE = 0.1, 1e-7, 1e-3
 _ROWS_PER_VECTOR, _FEWEST_VECTORS = 5, 6
@@ -80,6 +82,7 @@ def rank_counts(
             for k in counts
         ]
     if not is_clear and rows is not None:
+        scores = list(np.add(scores, _BLURRED_PER_COUNT * np.log(counts)))
         is_clear = _is_more_than_a_blob(nodes, rows, values, vectors, rng)
     ranked = sorted(map(Candidate, counts, map(float, scores)), key=lambda candidate: -candidate.score)
     ranked = (

@@ -12,11 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from m3._core.checks import Array, Rows, canonical_csr, check_count, choose, validate_rows
+from m3._core.copying import take_rows
 from m3._core.progress import stage
 from m3.extension import nystrom_weights
 from m3.graph._convert import as_graph, check_affinities, holds_distances, is_networkx, without_loops
 from m3.graph._linkers import LINKERS, MAX_EDGES, GraphOptions, Linker, NeighborLinker, index_of
-from m3.graph._neighbors import take_rows
 from m3.graph._preparation import Preparation, distinct_rows, fit_preparation, outward
 from m3.graph._weights import as_matrix
 
@@ -207,8 +207,8 @@ class GraphEstimator(BaseEstimator):
         self.n_features_in_ = weights.shape[0]
         if holds_distances(weights):
             raise ValueError(
-                "The precomputed matrix holds distances, but similarities are needed, where larger means closer. "
-                "Pass the rows themselves, or exp(-(distances / width) ** 2)."
+                "The precomputed matrix holds distances, but similarities are needed, where larger means "
+                "closer. Pass the rows themselves, or exp(-(distances / width) ** 2)."
             )
         return RowGraph(without_loops(weights), np.arange(weights.shape[0], dtype=np.int32))
 

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from m3._core.centers import nearest_center
 from m3._core.checks import Array
+from m3._core.copying import take_rows
 from m3._core.distances import as_tiles
 from m3._core.lanes import LANES
 from m3._core.threads import run_blocks
@@ -113,7 +114,7 @@ class Cells:
         slot_rows = np.full(cell_tiles[-1] * LANES, -1, np.int32)
         row_slots = np.empty(len(order), np.int32)
         slot_rows[slots], row_slots[order] = order, slots
-        padded = points.take(slot_rows, axis=0, mode="clip")
+        padded = take_rows(points, slot_rows)
         padded[slot_rows < 0] = np.inf
         return cls(sketch, as_tiles(centers), as_tiles(padded), cell_tiles, slot_rows, row_slots, manhattan)
 

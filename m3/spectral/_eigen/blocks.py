@@ -12,7 +12,7 @@ _BLOCK_VALUES = 2**16
 
 
 class Ritz(NamedTuple):
-    """Approximate eigenpairs, ascending; the operator times each vector; each one's error relative to the gap."""
+    """Approximate eigenpairs, ascending; the operator times the vectors; their errors relative to the gap."""
 
     values: Array
     vectors: Array

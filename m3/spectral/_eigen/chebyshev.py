@@ -60,7 +60,7 @@ def damp(operator: Operator, block: Array, spare: Array, edge: float, degree: in
 
 
 def _damp_together(operator: Operator, block: Array, spare: Array, edge: float, degree: int) -> None:
-    """The two blocks take turns to hold the result, so the degree is rounded up to an even one."""
+    """The two blocks take turns to hold the result, so an odd degree is rounded up."""
     middle, half_width = (operator.upper_bound + edge) / 2, (operator.upper_bound - edge) / 2
     first = ratio = half_width / middle
     before, current = block, operator.apply(block, -1 / middle, spare, of_block=1)
@@ -72,7 +72,7 @@ def _damp_together(operator: Operator, block: Array, spare: Array, edge: float, 
 
 
 def rayleigh_ritz(operator: Operator, block: Array, spare: Array, rng: np.random.Generator) -> Ritz:
-    """The best eigenvectors in the span of `block`, with their residuals as errors. Overwrites both blocks."""
+    """The best eigenvectors in the span of `block`, with residuals as errors. Overwrites both blocks."""
     while True:
         block = operator.deflate(block)
         images = operator.apply(block, other=spare)
@@ -111,7 +111,7 @@ def filtered_iteration(
         errors = residuals / scale
         if errors[:n].max() <= tol or not rounds_left:
             break
-        # Above the wanted values even if the whole block shares one, and blind to columns that are still noise.
+        # Above the wanted values even if all are equal, and blind to columns that are still noise.
         edge = min(np.clip(values[-1], 1.02 * scale, 2 * scale), 0.98 * upper)
         rates = np.arccosh(1 + 2 * np.maximum(edge - np.append(values[:n], 0), 1e-3 * edge) / (upper - edge))
         needed = np.max(np.log(2 * np.maximum(errors[:n], tol / 2) / tol) / rates[:n])

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array
 from m3._core.compile import kernel
+from m3._core.copying import copied
 from m3._core.lanes import aligned_empty
 from m3._core.threads import run_blocks
 from m3.graph._contract import contract
@@ -57,7 +58,7 @@ def _one_per_row(values: Array, columns: Array, n_columns: int) -> sp.csr_array:
 
 def _recast(matrix: sp.csr_array, dtype: Any) -> sp.csr_array:
     recast = copy.copy(matrix)  # shares the indices, and skips the constructor's checks
-    recast.data = matrix.data.astype(dtype)
+    recast.data = copied(matrix.data, dtype)
     return recast
 
 
