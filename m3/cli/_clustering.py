@@ -62,7 +62,7 @@ class Clustering:
 
     def headlines(self, method: str) -> list[str]:
         n_clusters = sum(cluster >= 0 for cluster in self.sizes())
-        what = counted(len(self.labels), "node" if self.rows is None else "row")
+        what = counted(sum(self.sizes().values()), "node" if self.rows is None else "row")
         lines = [f"{counted(n_clusters, 'cluster')} of {what}, by {method}."]
         others = [
             str(count)

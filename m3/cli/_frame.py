@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(path_type=Path)
 STANDARD_STREAM = Path("-")
 
 # Control characters in a user's text could move the cursor or recolour the terminal.
@@ -24,7 +25,7 @@ seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
 )
 encoding_option = click.option(
-    "--encoding", metavar="NAME", help="Text encoding, if not Unicode or Windows-1252: cp1251, gbk, ..."
+    "--encoding", metavar="NAME", help="Text encoding, if it is misjudged: cp1251, cp932, ..."
 )
 save_option = click.option("--save", type=FILE, metavar="MODEL", help="Save the model for `m3 predict`.")
 report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a page with figures.")

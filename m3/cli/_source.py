@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from m3.cli._frame import FILE, STANDARD_STREAM, check_outputs, encoding_option, tell
+from m3.cli._frame import FILE_OR_FOLDER, STANDARD_STREAM, check_outputs, encoding_option, tell
 
 if TYPE_CHECKING:
     from m3.io import NamedGraph, Table
@@ -25,7 +25,7 @@ _MARKS = {"point": ".", "comma": ","}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 _READING = [
-    click.argument("path", metavar="[TABLE]", type=FILE, required=False),
+    click.argument("path", metavar="[TABLE]", type=FILE_OR_FOLDER, required=False),
     click.option(
         "--dataset", type=click.Choice(DATASETS), help="A set that comes with scikit-learn, for TABLE."
     ),
@@ -54,6 +54,9 @@ _COLUMNS = [
     ),
 ]
 graph_option = click.option("--graph", "as_graph", is_flag=True, help="Read TABLE as an edge list.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="The Dask cluster for a Parquet folder.  [default: this machine]"
+)
 settings_option = click.option(
     "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Any other parameter of the estimator."
 )
@@ -89,6 +92,10 @@ class Source:
             from m3.io.writing import check_writable
 
             check_writable(output)
+
+    def is_for_dask(self, scheduler: str | None) -> bool:
+        """Whether the table is to stay on a cluster's workers."""
+        return scheduler is not None or (self.path is not None and self.path.is_dir())
 
     def read(self, path: Path | None = None) -> Table:
         """The table, or another one that is saved alike."""

@@ -10,7 +10,14 @@ import click
 
 import m3
 from m3.cli import _frame as cli
-from m3.cli._source import CLASS_NAMES, Source, apply_settings, settings_option, source_options
+from m3.cli._source import (
+    CLASS_NAMES,
+    Source,
+    apply_settings,
+    scheduler_option,
+    settings_option,
+    source_options,
+)
 
 if TYPE_CHECKING:
     from m3.io import Labels, Table
@@ -28,7 +35,7 @@ _CLASSIFIERS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "  m3 classify cars.xlsx --target make --save cars.m3 --report cars.html"
 )
 @click.option("-t", "--target", metavar="COLUMN", help="The classes.  [default: class, target, label or y]")
-@click.option("--test", type=cli.FILE, help="Measure on this table, in place of leaving rows out.")
+@click.option("--test", type=cli.FILE_OR_FOLDER, help="Measure on this table, in place of leaving rows out.")
 @click.option(
     "--classifier",
     type=click.Choice(["logistic", *_CLASSIFIERS]),
@@ -41,6 +48,7 @@ _CLASSIFIERS: dict[str, tuple[str, str, dict[str, Any]]] = {
 @cli.json_option
 @cli.seed_option
 @settings_option
+@scheduler_option
 @source_options()
 def classify(
     source: Source,
@@ -53,13 +61,25 @@ def classify(
     as_json: bool,
     seed: int,
     settings: tuple[str, ...],
+    scheduler: str | None,
 ) -> None:
     """Learn a table's classes, and say how well new rows would be classified.
 
-    TABLE is a CSV, TSV, xlsx, Parquet, npy or npz file, or - for standard input. Rows with no label help to
-    shape the map, and are classified too.
+    TABLE is a CSV, TSV, xlsx, Parquet, npy or npz file, a folder of Parquet files, or - for standard input.
+    Rows with no label help to shape the map, and are classified too.
     """
     source.check(output, as_json, reads=test, writes=[save, report])
+
+    def make_classifier(labels: Labels) -> Any:
+        estimator = _make_classifier(classifier, labels, seed)
+        apply_settings(estimator, settings)
+        return estimator
+
+    if source.is_for_dask(scheduler):
+        from m3.cli._folder_commands import FolderRun
+
+        FolderRun(source, scheduler, output, as_json, save, report).classify(target, test, make_classifier)
+        return
     from m3.cli import _results
     from m3.io import TableModel, read_labels
 
@@ -73,8 +93,7 @@ def classify(
         truth, new_rows = read_labels(measured, target, labels.classes), preparation.transform(measured)
         cli.tell(*(f"In {measured.name}: {note}" for note in measured.notes))
 
-    estimator = _make_classifier(classifier, labels, seed)
-    apply_settings(estimator, settings)
+    estimator = make_classifier(labels)
     with cli.progress_bars():
         estimator.fit(rows, labels.codes)
         predicted = estimator.loo_predictions_ if new_rows is None else estimator.predict(new_rows)

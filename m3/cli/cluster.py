@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from m3.cli import _frame as cli
-from m3.cli._source import CUTS, Source, apply_settings, graph_option, settings_option, source_options
+from m3.cli._source import (
+    CUTS,
+    Source,
+    apply_settings,
+    graph_option,
+    scheduler_option,
+    settings_option,
+    source_options,
+)
 
 #: The keys of `m3.methods.METHODS`, which takes too long to import for ``--help``.
 METHOD_NAMES = [
@@ -42,6 +50,7 @@ METHOD_NAMES = [
 @cli.json_option
 @cli.seed_option
 @settings_option
+@scheduler_option
 @source_options()
 def cluster(
     source: Source,
@@ -57,15 +66,21 @@ def cluster(
     as_json: bool,
     seed: int,
     settings: tuple[str, ...],
+    scheduler: str | None,
 ) -> None:
     """Group a table's rows or a graph's nodes, and say what marks each group.
 
-    TABLE is a CSV, TSV, xlsx, Parquet, npy or npz file, or - for standard input; or a graph in a .edges,
-    .graphml or .mtx file.
+    TABLE is a CSV, TSV, xlsx, Parquet, npy or npz file, a folder of Parquet files, or - for standard input;
+    or a graph in a .edges, .graphml or .mtx file.
     """
     source.check(output, as_json, writes=[save, report])
     estimator = _make_clusterer(method, n_clusters, metric, cut, seed)
     apply_settings(estimator, settings)
+    if source.is_for_dask(scheduler):
+        from m3.cli._folder_commands import FolderRun
+
+        FolderRun(source, scheduler, output, as_json, save, report).cluster(estimator, method, compare)
+        return
     from m3.cli._clustering import cluster_graph, cluster_table
     from m3.cli._results import model_writer, report_writer, table_writer
 

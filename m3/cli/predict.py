@@ -9,7 +9,7 @@ import click
 
 import m3
 from m3.cli import _frame as cli
-from m3.cli._source import Source, source_options
+from m3.cli._source import Source, scheduler_option, source_options
 
 if TYPE_CHECKING:
     from m3._core.checks import Array
@@ -24,9 +24,15 @@ if TYPE_CHECKING:
 @click.option("--probabilities", is_flag=True, help="Add a column for each class or soft cluster.")
 @cli.output_option("the rows with their results (printed by default)")
 @cli.json_option
+@scheduler_option
 @source_options(columns=False)
 def predict(
-    source: Source, model_path: Path, probabilities: bool, output: Path | None, as_json: bool
+    source: Source,
+    model_path: Path,
+    probabilities: bool,
+    output: Path | None,
+    as_json: bool,
+    scheduler: str | None,
 ) -> None:
     """Apply a saved model to a table.
 
@@ -38,6 +44,11 @@ def predict(
     from m3.cli._results import table_writer
 
     saved = m3.load(model_path)
+    if source.is_for_dask(scheduler):
+        from m3.cli._folder_commands import FolderRun
+
+        FolderRun(source, scheduler, output, as_json).predict(saved, probabilities)
+        return
     table = source.read()
     model = _as_table_model(saved, table)
     rows = model.preparation.transform(table)

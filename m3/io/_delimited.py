@@ -1,6 +1,5 @@
 """CSV, TSV and their kin."""
 
-import codecs
 import csv
 import io
 from collections import Counter
@@ -15,10 +14,10 @@ from pyarrow.csv import InvalidRow
 
 from m3.io import limits
 from m3.io._layout import HEAD_ROWS, split_head, trimmed
-from m3.io.files import decode
+from m3.io.files import decode, format_suffix
 from m3.io.table import Table, counted
 
-_SEPARATORS = [",", ";", "\t", "|", " "]
+_SEPARATORS = [",", ";", "\t", "|"]
 _SNIFFED_CHARACTERS = 20_000
 _HEAD_CHARACTERS = 2**22
 _BLOCK_BYTES = 2**23  # also the longest row
@@ -38,7 +37,7 @@ def read_delimited(
     text = text.replace("\0", "")
     if not text or text.isspace():
         raise ValueError(f"{name} is empty.")
-    separator = separator or _sniff(text)
+    separator = separator or _sniff(text, name)
     try:
         if separator == " " or f'{separator} "' in text[:_HEAD_CHARACTERS]:
             text = _without_padding(text, separator)
@@ -49,8 +48,8 @@ def read_delimited(
     except csv.Error as error:
         raise ValueError(f"Cannot read {name} as a table: {error}. Is a quote left open?") from error
     header, n_above, notes = split_head(head, header_row)
-    if encoding is None and codecs.lookup(used).name == "cp1252" and not text.isascii():
-        notes.append(f"Read {name} as Windows-1252. If its letters look wrong, name another with --encoding.")
+    if encoding is None and not used.lower().startswith("utf") and not text.isascii():
+        notes.append(f"Read {name} as {used}. If its letters look wrong, name another with --encoding.")
     start.seek(0)
     list(islice(csv.reader(start, delimiter=separator), n_above))
     header, width = _aligned(header, [row for row in head[n_above:] if "".join(row).strip()])
@@ -59,10 +58,12 @@ def read_delimited(
     return trimmed(Table(frame, name, notes, separator, decimal), header)
 
 
-def _sniff(text: str) -> str:
+def _sniff(text: str, name: str) -> str:
+    # In a CSV file, spaces are between the words of a cell.
+    separators = _SEPARATORS if format_suffix(name) in (".csv", ".tsv") else [*_SEPARATORS, " "]
     lines = text[:_SNIFFED_CHARACTERS].splitlines()
     sample = "\n".join(lines[:-1][:HEAD_ROWS] if len(lines) > 2 else lines)
-    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
+    dialect = clevercsv.Detector().detect(sample, delimiters=separators)
     return (dialect and dialect.delimiter) or ","
 
 

@@ -18,8 +18,8 @@ from m3.io import limits
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# Tables are nearly all ASCII, which is too little to tell one legacy code page from another.
-_DETECTED = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# Tables are nearly all ASCII, which is too little to tell one single-byte code page from another.
+_DETECTED = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 _CHUNK_BYTES = 2**24
 
 
@@ -62,7 +62,7 @@ def _chunks(file: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[bytes]:
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text in `data`, and its encoding: the one given, or else Unicode or Windows-1252."""
+    """The text in `data`, and its encoding: the one given, or else Unicode, Windows-1252 or GB18030."""
     encoding = (
         encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
     )

@@ -27,7 +27,6 @@ VARIANTS = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
-    "aligned by spaces": CLEAN.replace(",", "   ").replace("\n", " \n"),
     "decimal commas": SEMICOLONS,
     "thousands points": SEMICOLONS.replace("1234", "1.234").replace("40000", "40.000"),
     "thousands spaces": SEMICOLONS.replace("1234", "1\xa0234"),
@@ -73,6 +72,18 @@ def assert_is_the_clean_table(table):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_variant_gives_the_clean_table(tmp_path, variant):
     assert_is_the_clean_table(read_table(saved(tmp_path, VARIANTS[variant])))
+
+
+def test_spaces_separate_except_in_a_csv_file(tmp_path):
+    assert_is_the_clean_table(
+        read_table(saved(tmp_path, CLEAN.replace(",", "   ").replace("\n", " \n"), "a.txt"))
+    )
+    assert read_table(saved(tmp_path, "full name\nAnn Lee\nBob Ray\n")).frame.shape == (2, 1)
+
+
+def test_chinese_windows_text(tmp_path):
+    table = read_table(saved(tmp_path, "城市,人口,类别\n北京,21,首都\n上海,24,港口城市\n".encode("gbk")))
+    assert table.frame["城市"].tolist() == ["北京", "上海"] and "GB18030" in table.notes[0]
 
 
 def test_standard_input(monkeypatch):
