@@ -33,13 +33,16 @@ from distributed import KilledWorker
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2**23
 _HEAD_ROWS = 1000
 _MOST_NOTES = 10
+#: Options for workers that hold a piece at a time. They have nothing to spill but the model, and would
+#: never wake from a pause.
+STREAMING = {"memory_spill_fraction": False, "memory_pause_fraction": False}
 
 
 @contextmanager
 def on_cluster(scheduler: str | None) -> Iterator[None]:
     """Do the enclosed work on the cluster at an address, or on a new one on this machine."""
     try:
-        with connect(scheduler):
+        with connect(scheduler, **({} if scheduler else STREAMING)):
             yield
     except KilledWorker as error:
         raise MemoryError(
@@ -160,8 +163,9 @@ def _prepared(piece: Piece, cells: pa.Table, source: Source, preparation: Prepar
         table.find(column.name) for column in preparation.columns if isinstance(column, NumberColumn)
     ):
         if name is not None and table.frame[name].hasnans:
+            row = table.frame[name].isna().idxmax()
             raise ValueError(
-                f"Column {name!r} of {piece.name} is NaN or empty in row {table.frame[name].isna().idxmax():,}. "
+                f"Column {name!r} of {piece.name} is NaN or empty in row {row:,}. "
                 "Fill it in, or leave the row or the column out."
             )
     return table, preparation.transform(table)

@@ -54,9 +54,9 @@ class FolderRun:
             if written.resolve().is_relative_to(path.resolve()):
                 raise ValueError(f"{written} would become part of the input. Write it outside {path}.")
         folder = Folder(path, self.source)
-        with new_folder(output) if output else nullcontext() as draft, on_cluster(self.scheduler):
-            with cli.progress_bars():
-                yield folder, draft
+        drafting = new_folder(output) if output else nullcontext()
+        with drafting as draft, on_cluster(self.scheduler), cli.progress_bars():
+            yield folder, draft
 
     def cluster(self, estimator: Any, method: str, compare: str | None) -> None:
         wrapper = _wrapper_of(estimator, method)

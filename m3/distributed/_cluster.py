@@ -9,6 +9,10 @@ from dask.base import get_scheduler
 from dask.system import CPU_COUNT
 from distributed import Client
 
+# Dask has glibc give memory back so eagerly that every scratch array is mapped and zeroed anew,
+# which makes the classifier three times slower.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": 2**25, "MALLOC_MMAP_THRESHOLD_": 2**22}
+
 
 def connect(scheduler: str | None = None, **options: Any) -> Client:
     """A Dask client of the `scheduler` at that address, or else of a new cluster on this machine.
@@ -41,7 +45,10 @@ def connect(scheduler: str | None = None, **options: Any) -> Client:
         # A failed task is raised in the caller; its worker need not print it too.
         "silence_logs": logging.CRITICAL,
     }
-    return Client(**local | options)
+    with dask.config.set(
+        {f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in _MALLOC.items()}
+    ):
+        return Client(**local | options)
 
 
 def _unpack(parcel: Any) -> Any:

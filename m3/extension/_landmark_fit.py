@@ -2,15 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from m3._core.checks import Array, check_count
 from m3._core.progress import progress, stage
 from m3._core.seeds import as_generator
 from m3._core.threads import threads
 from m3.extension._blocks import ArrayBlocks, Blocks
-from m3.extension._landmarks import Landmarks, choose_landmarks
 from m3.graph._convert import is_networkx
 
 
@@ -23,26 +19,18 @@ def adopt(estimator: Any, twin: Any) -> None:
 
 def fit_twin(estimator: Any, kind: type, blocks: Blocks, count: int, columns: Any) -> Any:
     """A `kind` of estimator with the parameters of `estimator`, fitted on `count` landmarks, and adopted."""
+    from m3.extension._landmarks import choose_landmarks  # here, since a plain fit should not load pandas
+
     if estimator.affinity == "precomputed":
         raise ValueError("Landmarks are chosen among rows, not among the nodes of a precomputed graph.")
     twin = kind(**estimator.get_params(deep=False) | {"n_landmarks": None})
     with threads(twin.n_jobs), progress(twin.verbose):
         rng, metric = as_generator(twin.random_state), getattr(twin, "metric", "euclidean")
         found = choose_landmarks(blocks, count, rng, metric)
-        rows = found.rows if columns is None else pd.DataFrame(found.rows, columns=columns, copy=False)
-        lessons = (found.y, _class_weights(found, twin.unlabeled)) if hasattr(twin, "unlabeled") else ()
-        adopt(estimator, twin.fit(rows, *lessons))
+        lessons = (found.y, found.weights_by_class(twin.unlabeled)) if hasattr(twin, "unlabeled") else ()
+        adopt(estimator, twin.fit(found.named(columns), *lessons))
     estimator.landmarks_ = found.numbers
     return twin
-
-
-def _class_weights(found: Landmarks, unlabeled: Any) -> Array:
-    """The landmarks' own weights, scaled so that the classes weigh as they do among all the rows."""
-    codes, classes = pd.factorize(found.y, use_na_sentinel=False)
-    factors = np.bincount(codes, found.multiples) / np.bincount(codes)
-    is_class = ~pd.Series(classes).isin([unlabeled, str(unlabeled)] * (unlabeled is not None)).to_numpy()
-    is_class &= ~pd.isna(classes)
-    return found.weights * np.where(is_class, factors / factors[is_class].max(initial=1), 1)[codes]
 
 
 def wants_landmarks(estimator: Any, X: Any) -> ArrayBlocks | None:

@@ -17,7 +17,7 @@ from m3._core.checks import Array, Rows, check_count
 from m3._core.progress import stage
 from m3.extension._blocks import Block, Blocks
 from m3.extension._rings import GROUP_ROWS, Rings
-from m3.graph._preparation import _hash_dense, _hash_sparse
+from m3.graph._preparation import row_hashes
 
 _PILOT_ROWS = 8192
 # Rare classes together get up to this share of the landmarks, and small clusters up to that.
@@ -37,6 +37,18 @@ class Landmarks(NamedTuple):
     multiples: Array
     n_rows: int
 
+    def named(self, columns: Any) -> Any:
+        """The rows, as a data frame if there are names for the columns."""
+        return self.rows if columns is None else pd.DataFrame(self.rows, columns=columns, copy=False)
+
+    def weights_by_class(self, unlabeled: Any) -> Array:
+        """`weights`, scaled so that the classes weigh against each other as they do among all the rows."""
+        codes, classes = pd.factorize(self.y, use_na_sentinel=False)
+        factors = np.bincount(codes, self.multiples) / np.bincount(codes)
+        markers = [] if unlabeled is None else [unlabeled, str(unlabeled)]
+        is_class = ~(pd.isna(classes) | pd.Index(classes).isin(markers))
+        return self.weights * np.where(is_class, factors / factors[is_class].max(initial=1), 1)[codes]
+
 
 def _tickets(values: Array, seed: int) -> Array:
     """Numbers in [0, 1) that look random, each a function of one integer (the SplitMix64 mixer)."""
@@ -45,17 +57,6 @@ def _tickets(values: Array, seed: int) -> Array:
         bits ^= bits >> shift
         bits *= factor
     return (bits >> 11) * 2.0**-53
-
-
-def row_hashes(rows: Rows) -> Array:
-    keys, hashes = (
-        np.random.default_rng(0).integers(2**63, size=rows.shape[1]) | 1,
-        np.empty(rows.shape[0], np.int64),
-    )
-    _hash_sparse(rows.indptr, rows.indices, rows.data, keys, hashes) if sp.issparse(rows) else _hash_dense(
-        rows, keys, hashes
-    )
-    return hashes
 
 
 def _ranks(groups: Array, tickets: Array) -> Array:

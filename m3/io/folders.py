@@ -68,7 +68,7 @@ def _in_natural_order(fragment: Any) -> list[Any]:
 
 
 def find_pieces(path: Path) -> list[Piece]:
-    """The rows of a Parquet file, or of all under a folder but those whose names start with ``.`` or ``_``."""
+    """The rows of a Parquet file, or of all under a folder whose names do not start with ``.`` or ``_``."""
     root = path.resolve(strict=True)
     with _blaming(str(path)):
         dataset = ds.dataset(root, format="parquet", partitioning="hive")

@@ -1,0 +1,246 @@
+"""Landmarks and Dask: ``python -m experiments.scaling [--parts quality parquet peers]``."""
+
+import contextlib
+import io
+import json
+import logging
+import os
+import shutil
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+import m3
+from experiments.data import argument_parser, load_table
+from m3 import distributed
+from m3.cli import run
+from m3.cli._folder import STREAMING
+
+N_SHAPES, N_COLUMNS, FILE_ROWS = 7, 32, 100_000
+
+
+def shapes(n_rows, seed=0):
+    """Two rings, two moons, two spirals, and a small far blob that holds one row in 10,000."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(N_SHAPES, n_rows, p=np.array([1000, 2000, 1500, 1500, 2000, 1999, 1]) / 10_000)
+    along = rng.random(n_rows)
+    arm = (0.5 + 2.5 * np.sqrt(along)) * np.exp(3j * np.pi * np.sqrt(along)) + 7.5
+    curves = [
+        np.exp(2j * np.pi * along),
+        2.5 * np.exp(2j * np.pi * along),
+        2 * np.exp(1j * np.pi * along) + 6j,
+        2 - 2 * np.exp(1j * np.pi * along) + 7j,
+        arm,
+        15 - arm,
+        np.full(n_rows, 9 + 8j),
+    ]
+    points = np.choose(y, curves)
+    return (np.c_[points.real, points.imag] + rng.normal(0, 0.08, (n_rows, 2))).astype(np.float32), y
+
+
+def wide_shapes(n_rows, seed=0):
+    """The shapes in a tilted plane among 32 columns, with noise in every direction."""
+    X, y = shapes(n_rows, seed)
+    plane = np.linalg.qr(np.random.default_rng(0).normal(size=(N_COLUMNS, 2)))[0].T.astype(np.float32)
+    return X @ plane + 0.03 * np.random.default_rng([1, seed]).standard_normal(
+        (n_rows, N_COLUMNS), np.float32
+    ), y
+
+
+def blobs(n_rows, n_clusters):
+    rng = np.random.default_rng(0)
+    y, centers = rng.integers(n_clusters, size=n_rows), rng.normal(0, 1.2, (n_clusters, N_COLUMNS))
+    return centers.astype(np.float32)[y] + rng.standard_normal((n_rows, N_COLUMNS), np.float32), y
+
+
+def timed(work):
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
+def quality(options):
+    """Landmarks against the full methods, on one machine."""
+    mnist = load_table("mnist", options.data)
+    for name, (X, y), counts in [
+        ("mnist", mnist, [None, 50_000, 35_000, 20_000, 10_000, 5000]),
+        ("shapes", shapes(1_000_000), [None, 50_000, 10_000, 2000]),
+    ]:
+        for count in counts:
+            models = [
+                m3.SpectralClustering(y.max() + 1, n_landmarks=count, random_state=s)
+                for s in range(options.seeds)
+            ]
+            runs = [timed(lambda model=model, X=X: model.fit(X).labels_) for model in models]
+            scores = [adjusted_rand_score(y, labels) for labels, _ in runs]
+            seconds = np.median([seconds for _, seconds in runs])
+            yield {
+                "set": name,
+                "landmarks": count or "all",
+                "ARI": np.mean(scores),
+                "lowest ARI": min(scores),
+                "seconds": seconds,
+            }
+    X, y = mnist
+    for count in (None, 20_000, 5000):
+        model = m3.M3Classifier(n_landmarks=count).fit(X[:60_000], y[:60_000])
+        yield {
+            "set": "mnist, classified",
+            "landmarks": count or "all",
+            "accuracy": model.score(X[60_000:], y[60_000:]),
+        }
+
+
+class StageClock(logging.Handler):
+    """The seconds of the stages that pass over the rows."""
+
+    PASSES = ("sampling the files", "surveying the rows", "choosing landmarks", "mapping every row")
+
+    def __init__(self):
+        super().__init__()
+        self.seconds = {}
+
+    def emit(self, record):
+        if record.args[0] in self.PASSES:
+            self.seconds[record.args[0]] = record.args[1]
+
+
+def peak_megabytes():
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+
+
+def write_folder(folder, n_rows):
+    folder.mkdir()
+    for number in range(n_rows // FILE_ROWS):
+        X, y = wide_shapes(FILE_ROWS, number)
+        frame = pd.DataFrame(X).add_prefix("x").assign(shape=y)
+        frame.to_parquet(folder / f"part-{number}.parquet", index=False, use_dictionary=["shape"])
+    return folder
+
+
+def command(client, line, folder):
+    """Run a command that writes every row; its JSON, its seconds, and those of its passes."""
+    clock, log, printed = StageClock(), logging.getLogger("m3.stages"), io.StringIO()
+    log.setLevel(logging.DEBUG)
+    log.addHandler(clock)
+    output = folder.with_name("output")
+    arguments = [
+        *line.split(),
+        str(folder),
+        "-o",
+        str(output),
+        "--json",
+        "--scheduler",
+        client.scheduler.address,
+    ]
+    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(io.StringIO()) as said:
+        status, seconds = timed(lambda: run(arguments))
+    log.removeHandler(clock)
+    if status:
+        raise RuntimeError(said.getvalue())
+    shutil.rmtree(output)
+    return json.loads(printed.getvalue()), seconds, clock.seconds
+
+
+def parquet(options):
+    """The commands, from a Parquet folder to a new one, on workers that cannot hold it."""
+    lines = {"cluster": f"cluster -k {N_SHAPES} --compare shape", "classify": "classify --target shape"}
+    with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
+        folders = {n_rows: write_folder(Path(scratch, str(n_rows)), n_rows) for n_rows in options.rows}
+        warm_up = write_folder(Path(scratch, "warm-up"), 2 * FILE_ROWS)
+        for n_workers in options.workers:
+            with distributed.connect(n_workers=n_workers, memory_limit=options.memory, **STREAMING) as client:
+                workers = client.run(os.getpid)
+                for name, line in lines.items():
+                    command(client, line, warm_up)
+                    for n_rows, folder in folders.items():
+                        found, seconds, passes = command(client, line, folder)
+                        yield {
+                            "command": name,
+                            "rows": n_rows,
+                            "workers": n_workers,
+                            "seconds": seconds,
+                            **passes,
+                            "ARI or accuracy": found.get("accuracy") or found["adjusted_rand_index"],
+                            "worker peak MB": max(client.run(peak_megabytes).values()),
+                            "restarts": len(client.run(os.getpid).items() - workers.items()),
+                        }
+
+
+def peers(options):
+    """Fit, and label every row, against dask-ml. The rows are in the workers' memory."""
+    import dask_ml.cluster as peer
+
+    def gaussian(k, gamma):
+        return peer.SpectralClustering(k, gamma=gamma, random_state=0)
+
+    def spectral(k, gammas):
+        ours = {"m3 SpectralClustering": distributed.SpectralClustering(k, random_state=0)}
+        return ours | {f"dask-ml SpectralClustering, gamma={gamma:g}": gaussian(k, gamma) for gamma in gammas}
+
+    def means(k):
+        return {
+            "m3 KMeans": distributed.KMeans(k, random_state=0),
+            "dask-ml KMeans": peer.KMeans(k, random_state=0),
+        }
+
+    n_rows = options.peer_rows
+    with distributed.connect(n_workers=2):
+        warm_up = da.from_array(blobs(60_000, 3)[0], chunks=(30_000, -1))
+        for model in (spectral(3, [0.02]) | means(3)).values():
+            model.fit(warm_up).labels_.compute()
+        for name, (X, y), models in [
+            ("10 blobs", blobs(n_rows, 10), spectral(10, [1 / 64]) | means(10)),
+            ("50 blobs", blobs(n_rows, 50), means(50)),
+            ("shapes", shapes(n_rows), spectral(N_SHAPES, [1, 10])),
+        ]:
+            rows = da.from_array(X, chunks=(FILE_ROWS, -1)).persist()
+            rows.sum().compute()
+            for method, model in models.items():
+                labels, seconds = timed(lambda model=model, rows=rows: model.fit(rows).labels_.compute())
+                cost = {"SSE": float(model.inertia_)} if hasattr(model, "inertia_") else {}
+                yield {
+                    "set": name,
+                    "method": method,
+                    "seconds": seconds,
+                    "ARI": adjusted_rand_score(y, labels),
+                    **cost,
+                }
+
+
+PARTS = {"quality": quality, "parquet": parquet, "peers": peers}
+
+
+def main():
+    parser = argument_parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--rows", nargs="+", type=int, default=[2_500_000, 5_000_000, 10_000_000])
+    parser.add_argument("--workers", nargs="+", type=int, default=[2, 1])
+    parser.add_argument("--memory", default="600MB", help="The limit of each worker in the part `parquet`.")
+    parser.add_argument("--scratch", type=Path, help="Where to put up to 4 GB of Parquet files meanwhile.")
+    parser.add_argument("--peer-rows", type=int, default=1_000_000)
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    warnings.filterwarnings(
+        "ignore", "Sending large graph"
+    )  # the generated rows, on their way to the workers
+    for part in options.parts:
+        results = []
+        for result in PARTS[part](options):
+            print(result, flush=True)
+            results.append(result)
+        table = pd.DataFrame(results)
+        table.to_csv(options.out / f"scaling-{part}.csv", index=False)
+        print(table.round(3).to_string(index=False, na_rep=""))
+
+
+if __name__ == "__main__":
+    main()
