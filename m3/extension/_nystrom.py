@@ -35,7 +35,7 @@ def nystrom_weights(affinities: Any) -> Any:
     array([[0.25, 0.75],
            [0.  , 0.  ]])
     """
-    weights = sp.csr_array(affinities) if sp.issparse(affinities) else np.asarray(affinities)
+    weights: Any = sp.csr_array(affinities) if sp.issparse(affinities) else np.asarray(affinities)
     totals = weights.sum(axis=1)
     totals = np.where(totals > 0, totals, 1)
     # Divide: the reciprocal of a tiny total would overflow.

@@ -63,8 +63,9 @@ class Choices:
     ridge: float | None = None
 
     def __post_init__(self) -> None:
-        for name, table in zip(Recipe._fields, (SCALINGS, WEIGHTINGS, KERNELS), strict=True):
-            choose(name, getattr(self, name), dict.fromkeys(["auto", *table]))
+        choose("scaling", self.scaling, dict.fromkeys(["auto", *SCALINGS]))
+        choose("weighting", self.weighting, dict.fromkeys(["auto", *WEIGHTINGS]))
+        choose("kernel", self.kernel, dict.fromkeys(["auto", *KERNELS]))
         for name in Smoothing._fields:
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1e-12, 1e12)

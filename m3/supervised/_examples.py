@@ -50,7 +50,7 @@ class Examples:
                 "The precomputed matrix holds distances. Pass the rows themselves, or similarities."
             )
         return cls._tallied(
-            without_loops(graph), np.arange(graph.shape[0]), labels, np.count_nonzero(labels.weights)
+            without_loops(graph), np.arange(graph.shape[0]), labels, int(np.count_nonzero(labels.weights))
         )
 
     @classmethod
@@ -64,7 +64,7 @@ class Examples:
 
     @property
     def labeled(self) -> Array:
-        return self.tallies.any(axis=1)
+        return self.tallies.sum(axis=1) > 0
 
     @property
     def alone(self) -> Array:

@@ -14,8 +14,9 @@ from m3.graph import block_product
 from m3.supervised._examples import Examples
 from m3.supervised._map import Graph, MapOptions, example_graph
 
-# A label's influence decays over about as many nodes as there are to a label, divided by this.
-_DECAY = 0.05
+# At each edge a label's influence decays by this, times the share of labelled nodes, times the square of the
+# labels in a class. Very few labels must reach across a cluster; more do better if each rules its own part.
+_DECAY, _FASTEST_DECAY = 0.015, 0.2
 _LEAST_DEGREE = 1e-3
 _TOLERANCE, _MOST_STEPS = 1e-4, 3000
 # Borders are then straightened: so many times, the classes diffuse for so many steps and are made hard again.
@@ -73,7 +74,8 @@ def spread(graph: sp.csr_array, tallies: Array) -> Array:
     known, n_classes = tallies.sum(axis=1) > 0, tallies.shape[1]
     if not known.any():
         return np.full(len(known), -1)
-    scores = _poisson_scores(graph, tallies, _DECAY * known.mean())
+    decay = min(_DECAY * known.mean() * (known.sum() / n_classes) ** 2, _FASTEST_DECAY)
+    scores = _poisson_scores(graph, tallies, decay)
     steps, given = nystrom_weights(graph).astype(np.float32), nystrom_weights(tallies[known])
     scores[known] = given
     for _ in range(_ROUNDS):
