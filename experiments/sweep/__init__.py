@@ -1,0 +1,1 @@
+"""Every public estimator, function and command, timed on inputs that nothing was tuned to."""
