@@ -18,6 +18,7 @@ PARTS = {
     "tables": tables.run,
     "standard": standard.run,
     "images": images.run,
+    "switch": scale.cross_the_switch,
     "scale": scale.run,
 }
 

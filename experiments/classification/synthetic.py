@@ -3,6 +3,7 @@
 from itertools import product
 
 from matplotlib.figure import Figure
+from PIL import Image
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier
 from sklearn.svm import LinearSVC
@@ -60,3 +61,4 @@ def draw(path):
             ax.set(xticks=[], yticks=[], xlabel="", ylabel="", title=title)
             ax.legend([], [], frameon=False)
     figure.savefig(path, dpi=70)
+    Image.open(path).convert("RGB").quantize(64).save(path)  # a third of the size
