@@ -42,7 +42,9 @@ def model_writer(
     path: Path | None, preparation: Preparation | None, estimator: Any, classes: Array | None = None
 ) -> tuple[Path | None, Any]:
     """An entry for `write_outputs`. A graph has no `preparation`, and its model is not saved."""
-    return path, lambda draft: preparation and save(TableModel(preparation, estimator, classes), draft)
+    if preparation is None:
+        return None, None
+    return path, lambda draft: save(TableModel(preparation, estimator, classes), draft)
 
 
 def report_writer(path: Path | None, page: str, *arguments: Any) -> tuple[Path | None, Any]:

@@ -74,7 +74,7 @@ def _as_table_model(saved: Any, table: Table) -> TableModel:
     if not hasattr(saved, "n_features_in_") or getattr(saved, "affinity", None) == "precomputed":
         raise ValueError(
             f"This {type(saved).__name__} was not fitted on a table. "
-            "Use it with m3.load in Python, or, if it is for documents, with `m3 text --model`."
+            "Use it with m3.load in Python, or, if it is for documents, with `m3 text CORPUS --model MODEL`."
         )
     return TableModel(plain_preparation(saved, table), saved)
 
