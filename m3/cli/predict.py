@@ -71,10 +71,13 @@ def _as_table_model(saved: Any, table: Table) -> TableModel:
 
     if isinstance(saved, TableModel):
         return saved
+    if type(saved).__module__.startswith("m3.text."):
+        raise ValueError(
+            "This model is for text. Apply it with `m3 text CORPUS --model MODEL`, or in Python."
+        )
     if not hasattr(saved, "n_features_in_") or getattr(saved, "affinity", None) == "precomputed":
         raise ValueError(
-            f"This {type(saved).__name__} was not fitted on a table. "
-            "Use it with m3.load in Python, or, if it is for documents, with `m3 text CORPUS --model MODEL`."
+            f"This {type(saved).__name__} was not fitted on a table. Use it in Python, with m3.load."
         )
     return TableModel(plain_preparation(saved, table), saved)
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from itertools import islice
 
@@ -61,7 +62,8 @@ def read_delimited(
 def _sniff(text: str, name: str) -> str:
     # In a CSV file, spaces are between the words of a cell.
     separators = _SEPARATORS if format_suffix(name) in (".csv", ".tsv") else [*_SEPARATORS, " "]
-    lines = text[:_SNIFFED_CHARACTERS].splitlines()
+    # Quoted cells are masked, or the commas of their sentences would count.
+    lines = re.sub(r'(?:"[^"]*(?:"|$))+', "x", text[:_SNIFFED_CHARACTERS]).splitlines()
     sample = "\n".join(lines[:-1][:HEAD_ROWS] if len(lines) > 2 else lines)
     dialect = clevercsv.Detector().detect(sample, delimiters=separators)
     return (dialect and dialect.delimiter) or ","

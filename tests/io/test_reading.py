@@ -81,6 +81,12 @@ def test_spaces_separate_except_in_a_csv_file(tmp_path):
     assert read_table(saved(tmp_path, "full name\nAnn Lee\nBob Ray\n")).frame.shape == (2, 1)
 
 
+def test_long_cells_of_prose(tmp_path):
+    prose = "One, two, three.\n" * 25 + "The end"
+    pd.DataFrame({"text": [prose] * 4, "n": [3, 1, 4, 1]}).to_csv(tmp_path / "a.csv", sep=";", index=False)
+    assert read_table(tmp_path / "a.csv").frame["text"].tolist() == [prose] * 4
+
+
 def test_chinese_windows_text(tmp_path):
     table = read_table(saved(tmp_path, "城市,人口,类别\n北京,21,首都\n上海,24,港口城市\n".encode("gbk")))
     assert table.frame["城市"].tolist() == ["北京", "上海"] and "GB18030" in table.notes[0]
