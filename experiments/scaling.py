@@ -11,6 +11,7 @@ import time
 import warnings
 from pathlib import Path
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -59,9 +60,9 @@ def blobs(n_rows, n_clusters):
     return centers.astype(np.float32)[y] + rng.standard_normal((n_rows, N_COLUMNS), np.float32), y
 
 
-def timed(work):
-    started = time.perf_counter()
-    return work(), time.perf_counter() - started
+def timed(work, clock=time.perf_counter):
+    started = clock()
+    return work(), clock() - started
 
 
 def quality(options):
@@ -76,7 +77,9 @@ def quality(options):
                 m3.SpectralClustering(y.max() + 1, n_landmarks=count, random_state=s)
                 for s in range(options.seeds)
             ]
-            runs = [timed(lambda model=model, X=X: model.fit(X).labels_) for model in models]
+            runs = [
+                timed(lambda model=model, X=X: model.fit(X).labels_, time.process_time) for model in models
+            ]
             scores = [adjusted_rand_score(y, labels) for labels, _ in runs]
             seconds = np.median([seconds for _, seconds in runs])
             yield {
@@ -84,7 +87,7 @@ def quality(options):
                 "landmarks": count or "all",
                 "ARI": np.mean(scores),
                 "lowest ARI": min(scores),
-                "seconds": seconds,
+                "CPU seconds": seconds,
             }
     X, y = mnist
     for count in (None, 20_000, 5000):
@@ -117,11 +120,12 @@ def peak_megabytes():
 
 
 def write_folder(folder, n_rows):
-    folder.mkdir()
+    folder.mkdir(parents=True, exist_ok=True)
     for number in range(n_rows // FILE_ROWS):
-        X, y = wide_shapes(FILE_ROWS, number)
-        frame = pd.DataFrame(X).add_prefix("x").assign(shape=y)
-        frame.to_parquet(folder / f"part-{number}.parquet", index=False, use_dictionary=["shape"])
+        if not (path := folder / f"part-{number}.parquet").exists():
+            X, y = wide_shapes(FILE_ROWS, number)
+            frame = pd.DataFrame(X).add_prefix("x").assign(shape=y)
+            frame.to_parquet(path, index=False, use_dictionary=["shape"])
     return folder
 
 
@@ -152,14 +156,17 @@ def command(client, line, folder):
 def parquet(options):
     """The commands, from a Parquet folder to a new one, on workers that cannot hold it."""
     lines = {"cluster": f"cluster -k {N_SHAPES} --compare shape", "classify": "classify --target shape"}
-    with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
+    with contextlib.nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory() as scratch:
         folders = {n_rows: write_folder(Path(scratch, str(n_rows)), n_rows) for n_rows in options.rows}
         warm_up = write_folder(Path(scratch, "warm-up"), 2 * FILE_ROWS)
         for n_workers in options.workers:
-            with distributed.connect(n_workers=n_workers, memory_limit=options.memory, **STREAMING) as client:
+            with (
+                dask.config.set(STREAMING),
+                distributed.connect(n_workers=n_workers, memory_limit=options.memory) as client,
+            ):
                 workers = client.run(os.getpid)
                 for name, line in lines.items():
-                    command(client, line, warm_up)
+                    command(client, f"{line} --set n_landmarks=20000", warm_up)
                     for n_rows, folder in folders.items():
                         found, seconds, passes = command(client, line, folder)
                         yield {
@@ -179,7 +186,7 @@ def peers(options):
     import dask_ml.cluster as peer
 
     def gaussian(k, gamma):
-        return peer.SpectralClustering(k, gamma=gamma, random_state=0)
+        return peer.SpectralClustering(k, gamma=gamma, persist_embedding=True, random_state=0)
 
     def spectral(k, gammas):
         ours = {"m3 SpectralClustering": distributed.SpectralClustering(k, random_state=0)}
@@ -192,14 +199,19 @@ def peers(options):
         }
 
     n_rows = options.peer_rows
-    with distributed.connect(n_workers=2):
+    # dask-ml 2025.1 loses track of its tasks when a later Dask fuses them.
+    with dask.config.set({"optimization.fuse.active": False}), distributed.connect(n_workers=2):
         warm_up = da.from_array(blobs(60_000, 3)[0], chunks=(30_000, -1))
-        for model in (spectral(3, [0.02]) | means(3)).values():
+        for model in (
+            *spectral(3, []).values(),
+            distributed.KMeans(3),
+            peer.KMeans(3, init="random", max_iter=1),
+        ):
             model.fit(warm_up).labels_.compute()
         for name, (X, y), models in [
             ("10 blobs", blobs(n_rows, 10), spectral(10, [1 / 64]) | means(10)),
+            ("shapes", shapes(n_rows), spectral(N_SHAPES, [2])),
             ("50 blobs", blobs(n_rows, 50), means(50)),
-            ("shapes", shapes(n_rows), spectral(N_SHAPES, [1, 10])),
         ]:
             rows = da.from_array(X, chunks=(FILE_ROWS, -1)).persist()
             rows.sum().compute()
@@ -222,11 +234,11 @@ def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--rows", nargs="+", type=int, default=[2_500_000, 5_000_000, 10_000_000])
+    parser.add_argument("--rows", nargs="+", type=int, default=[2_500_000, 10_000_000])
     parser.add_argument("--workers", nargs="+", type=int, default=[2, 1])
-    parser.add_argument("--memory", default="600MB", help="The limit of each worker in the part `parquet`.")
-    parser.add_argument("--scratch", type=Path, help="Where to put up to 4 GB of Parquet files meanwhile.")
-    parser.add_argument("--peer-rows", type=int, default=1_000_000)
+    parser.add_argument("--memory", default="630MB", help="The limit of each worker in the part `parquet`.")
+    parser.add_argument("--keep", type=Path, help="Keep the Parquet folders here, for later runs.")
+    parser.add_argument("--peer-rows", type=int, default=200_000)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     warnings.filterwarnings(

@@ -33,16 +33,16 @@ from distributed import KilledWorker
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2**23
 _HEAD_ROWS = 1000
 _MOST_NOTES = 10
-#: Options for workers that hold a piece at a time. They have nothing to spill but the model, and would
+#: Settings for new workers that hold a piece at a time. They have nothing to spill but the model, and would
 #: never wake from a pause.
-STREAMING = {"memory_spill_fraction": False, "memory_pause_fraction": False}
+STREAMING = {"distributed.worker.memory.spill": False, "distributed.worker.memory.pause": False}
 
 
 @contextmanager
 def on_cluster(scheduler: str | None) -> Iterator[None]:
     """Do the enclosed work on the cluster at an address, or on a new one on this machine."""
     try:
-        with connect(scheduler, **({} if scheduler else STREAMING)):
+        with dask.config.set(STREAMING), connect(scheduler):
             yield
     except KilledWorker as error:
         raise MemoryError(
@@ -198,7 +198,8 @@ def _answer(number: int, piece: Piece, task: tuple[Source, Array, Answering]) ->
 
 
 def _count(table: Table, model: TableModel, answers: Array) -> Counter[tuple[Any, Any]]:
-    target, truths, codes = model.preparation.target, [None], np.zeros(len(answers), np.intp)
+    truths: list[str | None] = [None]
+    target, codes = model.preparation.target, np.zeros(len(answers), np.intp)
     if target is not None and table.find(target) is not None:
         labels = read_labels(table, target, np.array([]) if model.classes is None else model.classes)
         truths, codes = [None, *map(str, labels.classes)], labels.codes + 1

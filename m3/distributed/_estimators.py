@@ -81,7 +81,7 @@ class SpectralClustering(_OnLandmarks, spectral.SpectralClustering):
         return self._lazily("predict_memberships", X, None)
 
 
-class SpectralEmbedding(_OnLandmarks, spectral.SpectralEmbedding, auto_wrap_output_keys=None):
+class SpectralEmbedding(_OnLandmarks, spectral.SpectralEmbedding, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """`m3.SpectralEmbedding` for a Dask array or data frame, with the same parameters.
 
     `n_landmarks=None` means 50,000. Given the same number and seed, the two agree.
@@ -117,7 +117,7 @@ class SpectralEmbedding(_OnLandmarks, spectral.SpectralEmbedding, auto_wrap_outp
         return self._lazily("transform", X, self.get_feature_names_out())
 
 
-class M3Classifier(_OnLandmarks, supervised.M3Classifier, auto_wrap_output_keys=None):
+class M3Classifier(_OnLandmarks, supervised.M3Classifier, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """`m3.M3Classifier` for a Dask array or data frame, with the same parameters.
 
     `n_landmarks=None` means 50,000. Given the same number and seed, the two agree.
@@ -177,5 +177,6 @@ class M3Classifier(_OnLandmarks, supervised.M3Classifier, auto_wrap_output_keys=
         if not is_collection(X):
             return self.local_.score(X, y, sample_weight)
         self.local_.predict(trial_row(as_rows(X)))
-        right, total = Partitions.of(as_rows(X), y, sample_weight).fold(partial(_hits, self.local_), sum)
+        partitions = Partitions.of(as_rows(X), y, sample_weight)
+        right, total = partitions.fold(partial(_hits, self.local_), partial(np.sum, axis=0))
         return float(right / total)

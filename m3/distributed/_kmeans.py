@@ -23,7 +23,7 @@ from m3.extension._landmarks import choose_landmarks
 _START_ROWS, _START_ROWS_A_CLUSTER = 100_000, 200
 
 
-class KMeans(Wrapper, cluster.KMeans, auto_wrap_output_keys=None):
+class KMeans(Wrapper, cluster.KMeans, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """`m3.KMeans` for a Dask array or data frame, with the same parameters. Centres are means, not medians.
 
     The start and the swaps are made on weighted landmarks. Then each of Lloyd's steps is a pass over all

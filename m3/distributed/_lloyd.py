@@ -80,7 +80,7 @@ class Passes:
     def step(self, centers: Array, earlier: Array | None = None) -> Step:
         """Give every row to its nearest centre."""
         work = partial(_step, centers, earlier, self.metric)
-        return self.blocks.fold(work, lambda parts: Step(*map(sum, zip(*parts, strict=True))))
+        return self.blocks.fold(work, lambda parts: Step._make(map(sum, zip(*parts, strict=True))))
 
     def first_rows(self, count: int) -> Array:
         return self.blocks.fold(partial(_first_rows, count), lambda parts: np.concatenate(parts)[:count])

@@ -159,7 +159,9 @@ class _Draw:
 
     def merge(self, parts: list[tuple[_Candidates, Array]]) -> tuple[_Candidates, Array]:
         candidates, ring_sizes = zip(*parts, strict=True)
-        return self._thinned(_Candidates(*map(_stacked, zip(*candidates, strict=True)))), sum(ring_sizes)
+        return self._thinned(_Candidates(*map(_stacked, zip(*candidates, strict=True)))), np.sum(
+            ring_sizes, axis=0
+        )
 
     def _codes(self, y: Array) -> Array:
         return np.where(pd.isna(y), pd.isna(self.classes).argmax(), self.classes.get_indexer(y))
