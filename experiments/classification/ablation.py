@@ -40,6 +40,8 @@ def run(ledger, data):
         split = Split(
             *train_test_split(X, y, train_size=_TRAINING_ROWS, test_size=n_test, stratify=y, random_state=0)
         )
+        seen = np.isin(split.y_test, split.y_train)  # so small a sample can miss a rare class
+        split = split._replace(X_test=split.X_test[seen], y_test=split.y_test[seen])
         for variant, options in variants(len(np.unique(y))).items():
             ledger.record({"table": name, "variant": variant}, evaluate, M3Classifier(**options), split)
     results = ledger.table()

@@ -145,9 +145,8 @@ def _blend(candidates: list[Candidate], scored: Array, task: Task, n_picks: int)
     """Add, `n_picks` times, the candidate that most lowers the loss of the mean guess."""
     picks, total = [], np.zeros_like(candidates[0].guesses)
     for size in range(1, n_picks + 1):
-        picks.append(
-            candidates[np.argmin([task.loss(scored, (total + one.guesses) / size) for one in candidates])]
-        )
+        losses = [task.loss(scored, (total + one.guesses) / size) for one in candidates]
+        picks.append(candidates[np.argmin(losses)])
         total += picks[-1].guesses
     return picks
 

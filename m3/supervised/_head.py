@@ -16,6 +16,10 @@ from m3.supervised._examples import Examples
 _FOLDS = 3
 # A linear classifier in a few dimensions learns nothing more from further rows.
 _MOST_ROWS = 10_000
+# Repeating lessons multiplies their number by about this at most.
+_MOST_REPEATS = 8
+# Converged fits on overlapping lessons differ by less than this in accuracy.
+_BAD_STEP = 0.02
 _SHARPNESS_RANGE = 1e-6, 1e6
 _LEAST_PROBABILITY = 1e-12
 
@@ -40,6 +44,12 @@ class Lessons(NamedTuple):
             / np.bincount(some.codes, some.weights)[some.codes]
         )
         return some._replace(weights=some.weights * factors * _MOST_ROWS / len(self.codes))
+
+    def repeated(self) -> "Lessons":
+        """With repeats standing in for the weights, for a classifier that takes none."""
+        unit = max(self.weights.min(), self.weights.mean() / _MOST_REPEATS)
+        counts = np.maximum(1, np.round(self.weights / unit)).astype(int)
+        return self.take(np.repeat(np.arange(len(counts)), counts))
 
 
 class Head(NamedTuple):
@@ -79,21 +89,20 @@ def fit_head(
     """Fit on all the examples' images, and score each by a copy that was fitted without its fold."""
     folds, (which, codes) = examples.folds(_FOLDS, rng), np.nonzero(examples.tallies)
     lessons = Lessons(images[which], codes, examples.tallies[which, codes])
-    training = [lessons.thinned(rng)] + [
-        lessons.take(folds[which] != fold).thinned(rng) for fold in range(_FOLDS)
-    ]
+    without_folds = [lessons.take(folds[which] != fold) for fold in range(_FOLDS)]
+    training = [some.thinned(rng) for some in (lessons, *without_folds)]
     seed = int(rng.integers(2**31))
     fitted, *copies = run_each(lambda some: _fitted(estimator, some, classes, seed), training)
+    if not hasattr(estimator, "predict_proba"):
+        fitted = _soundest(fitted, copies, training[0], classes)
     scores = np.zeros(examples.tallies.shape)
     for fold, copy in enumerate(copies):
-        if copy is None:
-            scores[np.ix_(folds == fold, training[fold + 1].codes[:1])] = 1
+        if copy is None:  # the other folds hold a single class, which is then the guess
+            scores[np.ix_(folds == fold, without_folds[fold].codes[:1])] = 1
         elif (folds == fold).any():
             scores[folds == fold] = class_scores(copy, images[folds == fold], classes)
     results = lessons._replace(images=scores[which]).take(~examples.alone[which])
-    return Head(
-        fitted, _sharpness(results.thinned(rng)) if len(results.codes) else 1.0, scores.argmax(axis=1)
-    )
+    return Head(fitted, _sharpness(results.thinned(rng)), scores.argmax(axis=1))
 
 
 def _fitted(estimator: Any, lessons: Lessons, classes: Array, seed: int) -> Any:
@@ -107,17 +116,26 @@ def _fitted(estimator: Any, lessons: Lessons, classes: Array, seed: int) -> Any:
         return model.fit(lessons.images, classes[lessons.codes])
     if has_fit_parameter(model, "sample_weight"):
         return model.fit(lessons.images, classes[lessons.codes], sample_weight=lessons.weights)
-    # Repeats stand in for the weights.
-    unit = max(lessons.weights.min(), lessons.weights.mean() / 8)
-    repeated = lessons.take(
-        np.repeat(np.arange(len(lessons.codes)), np.maximum(1, np.round(lessons.weights / unit)).astype(int))
-    )
+    repeated = lessons.repeated()
     return model.fit(repeated.images, classes[repeated.codes])
+
+
+def _soundest(fitted: Any, copies: list[Any], lessons: Lessons, classes: Array) -> Any:
+    """A perceptron can stop on a bad step. Then a fold's copy that fits all the lessons better stands in."""
+    models = [
+        fitted,
+        *(copy for copy in copies if copy is not None and len(copy.classes_) == len(fitted.classes_)),
+    ]
+    hits = [model.predict(lessons.images) == classes[lessons.codes] for model in models]
+    accuracies = np.average(hits, axis=1, weights=lessons.weights)
+    return models[accuracies.argmax()] if accuracies.max() > accuracies[0] + _BAD_STEP else fitted
 
 
 def _sharpness(results: Lessons) -> float:
     """The factor on the scores with the least log loss. As in Platt's method, no label is quite certain."""
     scores, codes, weights = results
+    if not len(codes):
+        return 1.0
     doubt = 1 / (len(codes) + 2)
     true = (1 - doubt) * scores[np.arange(len(codes)), codes] + doubt * scores.mean(axis=1)
     top = scores.max(axis=1)

@@ -113,16 +113,24 @@ def fit_map(examples: Examples, graph: Graph | None, options: MapOptions, rng: n
     with stage("leaving rows out"):
         extension, left_out = fit.solve(targets)
         if 0 < options.supervision < STRONG_SUPERVISION:
-            # Under weak supervision a label shows in its neighbours' z too, so Z is refitted without it.
-            folds = examples.folds(_EMBEDDING_FOLDS, rng)
-            blind = [
-                supervised.embed_hiding(task, folds == fold, embedding, rng)
-                for fold in range(_EMBEDDING_FOLDS)
-            ]
-            by_fold = fit.solve(np.hstack([rows - center for rows in blind]))[1]
-            left_out = by_fold.reshape(-1, _EMBEDDING_FOLDS, count)[np.arange(len(folds)), folds]
+            left_out = _left_out_of_z_too(examples, fit, supervised, embedding, center, rng)
     left_out = np.where(examples.alone[:, None], embedding, center + left_out)
     return Map(eigenvalues, embedding, center, left_out, extension, fit.settings(), fit.column_weights())
+
+
+def _left_out_of_z_too(
+    examples: Examples,
+    fit: KernelFit | NystromFit,
+    graph: SupervisedGraph,
+    embedding: Array,
+    center: Array,
+    rng: np.random.Generator,
+) -> Array:
+    """Under weak supervision a label shows in its neighbours' z, so Z is refitted without each fold's."""
+    task, folds = examples.task(), examples.folds(_EMBEDDING_FOLDS, rng)
+    blind = [graph.embed_hiding(task, folds == fold, embedding, rng) for fold in range(_EMBEDDING_FOLDS)]
+    _, images = fit.solve(np.hstack([rows - center for rows in blind]))
+    return images.reshape(len(folds), _EMBEDDING_FOLDS, -1)[np.arange(len(folds)), folds]
 
 
 def _prepare_extension(
@@ -131,9 +139,8 @@ def _prepare_extension(
     """The extension, ready for its targets, and the weights of the neighbourhood graph."""
     if not options.uses_kernel:
         weights, built = graph or example_graph(examples, options, rng)
-        return NystromFit(
-            examples.rows, task.weights, weights, built.preparation, built.linker, built.row_nodes
-        ), weights
+        linking = built.preparation, built.linker, built.row_nodes
+        return NystromFit(examples.rows, task.weights, weights, *linking), weights
     fit = KernelFit(examples.rows, task, options.choices, rng)
     if graph is None and _graph_only_nudges(options, task):
         with stage("neighbours"):
