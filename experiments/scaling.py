@@ -24,6 +24,9 @@ from m3.cli import run
 from m3.cli._folder import STREAMING
 
 N_SHAPES, N_COLUMNS, FILE_ROWS = 7, 32, 100_000
+# The libraries take 350 MB of each worker, and what is left has no room for a larger model.
+TIGHT_LANDMARKS = 20_000
+COMMANDS = {"cluster": f"cluster -k {N_SHAPES} --compare shape", "classify": "classify --target shape"}
 
 
 def shapes(n_rows, seed=0):
@@ -69,8 +72,8 @@ def quality(options):
     """Landmarks against the full methods, on one machine."""
     mnist = load_table("mnist", options.data)
     for name, (X, y), counts in [
-        ("mnist", mnist, [None, 50_000, 35_000, 20_000, 10_000, 5000]),
-        ("shapes", shapes(1_000_000), [None, 50_000, 10_000, 2000]),
+        ("mnist", mnist, [None, 50_000, 20_000, 5000]),
+        ("shapes", shapes(1_000_000), [None, 50_000, 5000]),
     ]:
         for count in counts:
             models = [
@@ -90,7 +93,7 @@ def quality(options):
                 "CPU seconds": seconds,
             }
     X, y = mnist
-    for count in (None, 20_000, 5000):
+    for count in (None, 20_000):
         model = m3.M3Classifier(n_landmarks=count).fit(X[:60_000], y[:60_000])
         yield {
             "set": "mnist, classified",
@@ -111,6 +114,11 @@ class StageClock(logging.Handler):
     def emit(self, record):
         if record.args[0] in self.PASSES:
             self.seconds[record.args[0]] = record.args[1]
+
+
+def cpu_seconds(client):
+    """Of this process, which holds the scheduler, and of the workers."""
+    return time.process_time() + sum(client.run(time.process_time).values())
 
 
 def peak_megabytes():
@@ -134,9 +142,10 @@ def command(client, line, folder):
     clock, log, printed = StageClock(), logging.getLogger("m3.stages"), io.StringIO()
     log.setLevel(logging.DEBUG)
     log.addHandler(clock)
-    output = folder.with_name("output")
+    output = folder.with_name(f"output-{os.getpid()}")
     arguments = [
         *line.split(),
+        f"--set=n_landmarks={TIGHT_LANDMARKS}",
         str(folder),
         "-o",
         str(output),
@@ -155,7 +164,6 @@ def command(client, line, folder):
 
 def parquet(options):
     """The commands, from a Parquet folder to a new one, on workers that cannot hold it."""
-    lines = {"cluster": f"cluster -k {N_SHAPES} --compare shape", "classify": "classify --target shape"}
     with contextlib.nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory() as scratch:
         folders = {n_rows: write_folder(Path(scratch, str(n_rows)), n_rows) for n_rows in options.rows}
         warm_up = write_folder(Path(scratch, "warm-up"), 2 * FILE_ROWS)
@@ -165,15 +173,18 @@ def parquet(options):
                 distributed.connect(n_workers=n_workers, memory_limit=options.memory) as client,
             ):
                 workers = client.run(os.getpid)
-                for name, line in lines.items():
-                    command(client, f"{line} --set n_landmarks=20000", warm_up)
+                for name in options.commands:
+                    line = COMMANDS[name]
+                    command(client, line, warm_up)
                     for n_rows, folder in folders.items():
+                        used = cpu_seconds(client)
                         found, seconds, passes = command(client, line, folder)
                         yield {
                             "command": name,
                             "rows": n_rows,
                             "workers": n_workers,
                             "seconds": seconds,
+                            "CPU seconds": cpu_seconds(client) - used,
                             **passes,
                             "ARI or accuracy": found.get("accuracy") or found["adjusted_rand_index"],
                             "worker peak MB": max(client.run(peak_megabytes).values()),
@@ -200,7 +211,7 @@ def peers(options):
 
     n_rows = options.peer_rows
     # dask-ml 2025.1 loses track of its tasks when a later Dask fuses them.
-    with dask.config.set({"optimization.fuse.active": False}), distributed.connect(n_workers=2):
+    with dask.config.set({"optimization.fuse.active": False}), distributed.connect(n_workers=2) as client:
         warm_up = da.from_array(blobs(60_000, 3)[0], chunks=(30_000, -1))
         for model in (
             *spectral(3, []).values(),
@@ -216,12 +227,14 @@ def peers(options):
             rows = da.from_array(X, chunks=(FILE_ROWS, -1)).persist()
             rows.sum().compute()
             for method, model in models.items():
+                used = cpu_seconds(client)
                 labels, seconds = timed(lambda model=model, rows=rows: model.fit(rows).labels_.compute())
                 cost = {"SSE": float(model.inertia_)} if hasattr(model, "inertia_") else {}
                 yield {
                     "set": name,
                     "method": method,
                     "seconds": seconds,
+                    "CPU seconds": cpu_seconds(client) - used,
                     "ARI": adjusted_rand_score(y, labels),
                     **cost,
                 }
@@ -233,8 +246,9 @@ PARTS = {"quality": quality, "parquet": parquet, "peers": peers}
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rows", nargs="+", type=int, default=[2_500_000, 10_000_000])
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
     parser.add_argument("--workers", nargs="+", type=int, default=[2, 1])
     parser.add_argument("--memory", default="630MB", help="The limit of each worker in the part `parquet`.")
     parser.add_argument("--keep", type=Path, help="Keep the Parquet folders here, for later runs.")

@@ -18,7 +18,7 @@ from m3.cli._frame import tell
 from m3.cli._source import _MARKS, Source
 from m3.distributed import connect  # before Dask, since it says how to install that
 from m3.distributed._cluster import send_once
-from m3.io import Preparation, Table, TableModel, prepare, read_labels
+from m3.io import Preparation, Table, TableModel, read_labels
 from m3.io._columns import ROW_IDS, NumberColumn, recognise
 from m3.io.folders import Piece, as_table, find_pieces, write_piece
 from m3.io.limits import MAX_CLASSES
@@ -81,26 +81,18 @@ class Folder:
         position = None if target is None else self.header.frame.columns.get_loc(target)
         with stage("sampling the files"):
             parts = dask.compute(*self._each(_sample, (size / self.n_rows, position)))
-        return _as_told(as_table(pa.concat_tables(parts), self.header.name), self.source)
+        return _as_told(as_table(pa.concat_tables(parts), f"a sample of {self.header.name}"), self.source)
 
     def prepare(self, sample: Table, target: str | None) -> tuple[Preparation, Array]:
         """The preparation that a `sample` suggests, and the sample's rows."""
-        options = self.source
         # A column that counts the rows is plain only where none is left out.
-        first = self.pieces[0]
+        first, source = self.pieces[0], self.source
         head = first.as_table(dask.delayed(_head)(first).compute())
-        ids = [name for name in head.frame if name != target and _counts_rows(head, name, options)]
-        preparation, rows = prepare(
-            sample,
-            target=target,
-            ignore=[*options.ignore, *ids],
-            use=options.use,
-            categorical=options.categorical,
-            scale=options.scale,
-        )
-        preparation.unused.update(dict.fromkeys(ids, ROW_IDS))
+        ids = [name for name in head.frame if name != target and _counts_rows(head, name, source)]
         files = counted(len({piece.name for piece in self.pieces}), "file")
-        tell(f"Found {counted(self.n_rows, 'row')} in {files} of {sample.name}.", *preparation.summary())
+        tell(f"Found {counted(self.n_rows, 'row')} in {files}.")
+        preparation, rows = replace(source, ignore=(*source.ignore, *ids)).prepare(sample, target)
+        preparation.unused.update(dict.fromkeys(ids, ROW_IDS))
         return preparation, rows
 
     def arrays(self, preparation: Preparation, classes: Array | None = None) -> tuple[da.Array, da.Array]:
@@ -193,6 +185,8 @@ def _answer(number: int, piece: Piece, task: tuple[Source, Array, Answering]) ->
         answers[own.index - first_rows[number]] = own.to_numpy()
     if job.draft is not None:
         write_piece(cells, columns, job.draft / f"part-{number:0{len(str(len(first_rows)))}}.parquet")
+        for name in set(columns).intersection(cells.column_names if number == 0 else ()):
+            table.notes.append(f"There is a column {name!r} already, so the new one has a number added.")
     counts = Counter() if answers.dtype.kind == "f" else _count(table, job.model, answers)
     return Tally(counts, [f"In {piece.name}: {note}" for note in table.notes])
 

@@ -10,8 +10,12 @@ from dask.system import CPU_COUNT
 from distributed import Client
 
 # Dask has glibc give memory back so eagerly that every scratch array is mapped and zeroed anew,
-# which makes the classifier three times slower.
-_MALLOC = {"MALLOC_TRIM_THRESHOLD_": 2**25, "MALLOC_MMAP_THRESHOLD_": 2**22}
+# which makes the classifier three times slower. Arrow's own allocator would keep a second stock of memory.
+_ALLOCATION = {
+    "MALLOC_TRIM_THRESHOLD_": 2**25,
+    "MALLOC_MMAP_THRESHOLD_": 2**22,
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 
 
 def connect(scheduler: str | None = None, **options: Any) -> Client:
@@ -46,7 +50,7 @@ def connect(scheduler: str | None = None, **options: Any) -> Client:
         "silence_logs": logging.CRITICAL,
     }
     with dask.config.set(
-        {f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in _MALLOC.items()}
+        {f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in _ALLOCATION.items()}
     ):
         return Client(**local | options)
 
