@@ -69,8 +69,8 @@ def test_threads_and_the_order_of_rows_change_nothing():
     ids=str,
 )
 def test_coin_flips_score_near_chance(options):
-    # One draw's score has a standard deviation of 0.03, which would hide a leak.
-    draws = np.random.default_rng(3).integers(2, size=(3, 400))
+    # One draw's score has a standard deviation of 0.04, which would hide a leak or fake one.
+    draws = np.random.default_rng(3).integers(2, size=(8, 400))
     assert 0.45 < np.mean([M3Classifier(**options).fit(BITS, flips).loo_score_ for flips in draws]) < 0.55
 
 
