@@ -1,4 +1,4 @@
-"""The main job on MNIST with default settings: accuracy, time and memory, beside scikit-learn's clustering."""
+"""The main job on MNIST by default: accuracy, time and memory, beside scikit-learn's clustering."""
 
 import multiprocessing
 import resource
@@ -34,7 +34,7 @@ def cluster_with_scikit_learn(X, y):
 
 
 def measure(job, data):
-    """The job's score, its seconds after a warm-up on a tenth of the rows, and the whole process's peak GB."""
+    """The job's score, its seconds after a warm-up on a tenth of the rows, and the process's peak GB."""
     warnings.simplefilter("ignore", UserWarning)
     X, y = load_table("mnist", data)
     job(X[:7000], y[:7000])

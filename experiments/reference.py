@@ -70,8 +70,8 @@ def pages():
         f"| [m3.{name}]({name}.md) | {module.__doc__.splitlines()[0]} |" for name, module in modules.items()
     ]
     intro = (
-        "`python -m experiments.reference` writes these pages from the docstrings. The main estimators, `save` and\n"
-        "`load` can also be imported from `m3` itself."
+        "`python -m experiments.reference` writes these pages from the docstrings. The main\n"
+        "estimators, `save` and `load` can also be imported from `m3` itself."
     )
     return written | {
         "README.md": "\n".join(

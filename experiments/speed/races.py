@@ -71,10 +71,12 @@ def run_case(arena, name, case, limit):
         recall = _recall_meter(case.X)
         enough = {"counts": lambda outcome: recall(outcome) >= LEAST_RECALL}
         race("neighbours", _neighbor_peers(case.X), task, rivals=["m3 neighbours"], **enough)
-        exact = race("neighbours", ["scikit-learn neighbours"], task, 3 * limit)["scikit-learn neighbours"]
+        exact = race("neighbours", ["scikit-learn neighbours"], task, 60 * limit)["scikit-learn neighbours"]
         graph, their_graph = knn_graph(case.X, N_NEIGHBORS), _sklearn_graph(exact["indices"])
-    race("whole", ["evoc"] if "MNIST" in name else [], task, rivals=["m3", "m3 textbook"])
-    solvers = ["arpack", "amg", "lobpcg"] if graph.shape[0] < 30_000 else ["amg", "lobpcg", "arpack"]
+    race("whole", ["evoc"] if name == "MNIST" else [], task, rivals=["m3", "m3 textbook"])
+    solvers = ["arpack", "amg", "lobpcg"] if graph.shape[0] < 30_000 else ["amg", "lobpcg"]
+    if graph.shape[0] >= 30_000 and case.X.shape[1] <= 2:
+        solvers.append("arpack")  # it factorises the Laplacian, which at this size only a planar graph allows
     race(
         "scikit-learn",
         [f"scikit-learn {solver}" for solver in solvers],

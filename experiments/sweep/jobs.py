@@ -192,7 +192,8 @@ JOBS = {
     "m3 classify": Job(
         _command(
             *_CLASSIFY.split(),
-            script="from sklearn import svm, model_selection as s; s.GridSearchCV(svm.SVC(), {'C': [1, 10, 100]}).fit(X, y)",
+            script="from sklearn import svm, model_selection as s; "
+            "s.GridSearchCV(svm.SVC(), {'C': [1, 10, 100]}).fit(X, y)",
         ),
         usual_rows=2000,
     ),

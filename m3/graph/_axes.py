@@ -16,6 +16,10 @@ _POWER_STEPS = 2
 # Up to here, the covariance matrix is cheaper than the power steps.
 _FEW_COLUMNS = 256
 _BLOCK_VALUES = 2**18
+# A row is wild if it lies this many times as far from the median as rows usually do.
+_WILD, _MEDIAN_ROWS = 100, 100
+# Coordinates are float32 unless the rows' spread is beyond this, either way.
+_FLOAT32_RANGE = 1e15
 
 
 class Axes(NamedTuple):
@@ -26,8 +30,8 @@ class Axes(NamedTuple):
     variances: Array
 
     def project(self, X: Rows) -> Array:
-        """The float32 coordinates of dense or sparse rows along the axes."""
-        points = np.empty((X.shape[0], self.directions.shape[1]), np.float32)
+        """The coordinates of dense or sparse rows along the axes; float32, unless that would overflow."""
+        points = np.empty((X.shape[0], self.directions.shape[1]), self.directions.dtype)
         if sp.issparse(X):
             origin = self.mean @ self.directions
             run_blocks(
@@ -36,7 +40,7 @@ class Axes(NamedTuple):
         else:
 
             def project_block(start: int, stop: int) -> None:
-                centered = (X[start:stop] - self.mean).astype(np.float32, copy=False)
+                centered = (X[start:stop] - self.mean).astype(points.dtype, copy=False)
                 np.matmul(centered, self.directions, out=points[start:stop])
 
             run_blocks(project_block, len(points), max(64, _BLOCK_VALUES // X.shape[1]))
@@ -50,9 +54,8 @@ def principal_axes(X: Rows, n_axes: int, random_state: Seed = None) -> Axes:
     n_axes = min(check_count("n_axes", n_axes), n_rows, n_columns)
     limit = max(_SAMPLE_ROWS, 8 * n_axes)
     sample = X if n_rows <= limit or sp.issparse(X) else X[np.sort(rng.choice(n_rows, limit, replace=False))]
-    mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).astype(X.dtype)
     with threads():
-        scatter, unit = _scatter(sample, mean)
+        mean, scatter, unit = (_sparse_scatter if sp.issparse(X) else _dense_scatter)(sample)
         if n_columns <= _FEW_COLUMNS:
             basis = np.eye(n_columns)
         else:
@@ -62,21 +65,31 @@ def principal_axes(X: Rows, n_axes: int, random_state: Seed = None) -> Axes:
         values, rotation = np.linalg.eigh(basis.T @ scatter(basis))
         directions = basis @ rotation[:, : -n_axes - 1 : -1]
     variances = np.maximum(values[: -n_axes - 1 : -1], 0) * unit**2 / max(1, sample.shape[0] - 1)
-    return Axes(mean, np.ascontiguousarray(directions, dtype=np.float32), variances)
+    dtype = np.float32 if 1 / _FLOAT32_RANGE < unit < _FLOAT32_RANGE else np.float64
+    return Axes(mean.astype(X.dtype), np.ascontiguousarray(directions, dtype=dtype), variances)
 
 
-def _scatter(sample: Rows, mean: Array) -> tuple[Any, float]:
-    """A function that multiplies a block by the scatter matrix, and the unit of length that it uses."""
-    n_rows = sample.shape[0]
-    if sp.issparse(sample):
-        return lambda block: sample.T @ (sample @ block) - n_rows * np.outer(mean, mean @ block), 1.0
-    centered = sample - mean
-    unit = float(max(centered.max(), -centered.min())) or 1.0
-    centered /= unit
+def _sparse_scatter(rows: Rows) -> tuple[Array, Any, float]:
+    """The mean, a function that multiplies a block by the scatter matrix, and the unit of length it uses."""
+    mean, n_rows = rows.mean(axis=0, dtype=np.float64), rows.shape[0]
+    return mean, lambda block: rows.T @ (rows @ block) - n_rows * np.outer(mean, mean @ block), 1.0
+
+
+def _dense_scatter(rows: Array) -> tuple[Array, Any, float]:
+    """As `_sparse_scatter`, with wild rows pulled in, or they would own the mean and the digits."""
+    origin = np.median(rows[:: -(-len(rows) // _MEDIAN_ROWS)], axis=0)
+    centered = rows - origin
+    reaches = np.maximum(centered.max(axis=1), -centered.min(axis=1))
+    unit = float(np.median(reaches[reaches > 0])) if reaches.any() else 1.0
+    centered /= np.maximum(reaches / _WILD, unit)[:, None]
+    shift = centered.mean(axis=0)
+    centered -= shift
 
     def multiply(block: Array) -> Array:
         block = block.astype(centered.dtype)
-        parts = run_blocks(lambda a, b: centered[a:b].T @ (centered[a:b] @ block), n_rows, _SAMPLE_ROWS // 4)
+        parts = run_blocks(
+            lambda a, b: centered[a:b].T @ (centered[a:b] @ block), len(rows), _SAMPLE_ROWS // 4
+        )
         return np.array(parts).sum(axis=0, dtype=np.float64)
 
-    return multiply, unit
+    return origin + unit * shift, multiply, unit

@@ -36,11 +36,11 @@ def _walk(starts: Array, columns: Array, labels: Array, order: Array) -> None:
         count += 1
 
 
-def find_components(weights: sp.csr_array) -> Components:
-    """`components` of a graph that is already checked."""
+def find_components(weights: sp.csr_array, node_sizes: Array | None = None) -> Components:
+    """`components` of a graph that is already checked, where a node may stand for several."""
     labels, order = np.full(weights.shape[0], -1, np.int32), np.empty(weights.shape[0], np.int32)
     _walk(weights.indptr, weights.indices, labels, order)
-    sizes = np.bincount(labels)
+    sizes = np.bincount(labels, node_sizes)
     by_size = np.argsort(-sizes, kind="stable")
     return Components(np.argsort(by_size).astype(np.int32)[labels], sizes[by_size], order)
 

@@ -16,6 +16,8 @@ from m3._core.compile import kernel
 _ROUNDING = 1e-5
 # A table of distances is recognised on this many nodes, and needs at least a quarter of them.
 _PROBED_NODES = 48
+#: A weight under this share of the largest counts as none.
+SPECK = 1e-100
 
 
 def is_networkx(graph: Any) -> bool:
@@ -94,10 +96,29 @@ def without_loops(weights: sp.csr_array) -> sp.csr_array:
     return canonical_csr(weights - sp.diags_array(loops)) if loops.any() else weights
 
 
+def without_edges(weights: sp.csr_array, edges: Array) -> sp.csr_array:
+    """The graph without the stored values at these positions."""
+    if not len(edges):
+        return weights
+    pruned = weights.copy()
+    pruned.data[edges] = 0
+    pruned.eliminate_zeros()
+    return pruned
+
+
+def without_specks(weights: sp.csr_array) -> sp.csr_array:
+    """The graph without the weights so far below its largest that dividing by them would overflow."""
+    return without_edges(weights, np.flatnonzero(weights.data < SPECK * weights.data.max(initial=0)))
+
+
 def holds_distances(weights: sp.csr_array) -> bool:
     """Whether this is clearly a table of distances (or their squares) rather than of similarities."""
     n_nodes = weights.shape[0]
-    if 4 * n_nodes < _PROBED_NODES or weights.nnz < 0.9 * n_nodes * (n_nodes - 1) or weights.diagonal().any():
+    if (
+        4 * n_nodes < _PROBED_NODES
+        or weights.nnz < 0.9 * n_nodes * (n_nodes - 1)
+        or weights.diagonal().max() > _ROUNDING * weights.data.max()
+    ):
         return False
     nodes = np.unique(np.linspace(0, n_nodes - 1, _PROBED_NODES).astype(int))
     table = weights[nodes][:, nodes].toarray()

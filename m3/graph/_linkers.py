@@ -9,13 +9,15 @@ import scipy.sparse as sp
 from m3._core.checks import Array, Rows, canonical_csr, check_count, check_number, check_rows, choose
 from m3._core.seeds import Seed
 from m3._core.threads import run_blocks, threads
-from m3.graph._convert import without_loops
+from m3.graph._convert import SPECK, without_loops
 from m3.graph._neighbors import NeighborIndex, Neighbors, build_index
 from m3.graph._weights import FAINTEST_EXPONENT, LocalScaling, Sharpening, as_matrix
 
 DEFAULT_NEIGHBORS = 10
 # The default radius gives this share of the rows their neighbours; the rest would inflate it.
 _COVERED_SHARE = 0.95
+# In rounded data many distances equal that radius, up to rounding.
+_PAST_TIES = 1 + 1e-5
 # The default radius and width come from at most this many evenly spaced rows.
 _SCALE_ROWS = 2000
 #: Past these sizes a graph and its solver need more than about 15 GB.
@@ -101,10 +103,13 @@ class BallLinker(_Linker):
         index, count = index_of(rows, options, "exact")
         if options.radius is None:
             radius = float(np.quantile(_neighbor_distances(index, rows, count)[:, -1], _COVERED_SHARE))
+            radius *= _PAST_TIES
         else:
             radius = check_number("radius", options.radius)
         linker = cls(index, radius)
-        return without_loops(canonical_csr(index.within(rows, radius, most=2 * MAX_EDGES))), linker
+        inside = index.within(rows, radius, most=2 * MAX_EDGES)
+        # Rounding can put a pair at the very radius inside from one end only.
+        return without_loops(canonical_csr(inside.maximum(inside.T))), linker
 
     def links(self, X: Any) -> Links:
         nearest = self.index.query(X, 2)
@@ -163,7 +168,7 @@ class GaussianLinker(_Linker):
 
 def _without_zeros(weights: Array) -> sp.csr_array:
     """As CSR, without the pairs of indices that SciPy's conversion holds meanwhile."""
-    kept = weights > 0
+    kept = weights > SPECK
     starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))]).astype(np.int32)
     columns = np.broadcast_to(np.arange(weights.shape[1], dtype=np.int32), weights.shape)
     return sp.csr_array((weights[kept], columns[kept], starts), shape=weights.shape)

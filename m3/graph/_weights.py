@@ -14,12 +14,14 @@ from m3.graph._symmetric import symmetric_graph
 
 #: No chosen edge weighs less than exp(-this), so a far row stays linked to its nearest.
 FAINTEST_EXPONENT = 30.0
-# A sharpened graph takes each row's spacing from this many neighbours.
-_SPACING_NEIGHBORS = 10
+# A sharpened graph takes each row's spacing from this share of its neighbours, or this many.
+_SPACING_SHARE, _SPACING_NEIGHBORS = 2 / 3, 10
 # Distances bunch together in many dimensions; stretch them until the exponents of a row span this much.
 _EXPONENT_SPAN = 4.0
 # Below this span, as in text, the order of the neighbours is mostly noise, and the sharpening fades out.
 _LEAST_SPAN = 0.5
+# Rows along a line span less than this; a wider span comes from gaps, which must stay.
+_MOST_SPAN = 4.0
 # So few neighbours say little about the span; that of rows in a plane stands in.
 _FEW_NEIGHBORS, _PLANE_SPAN = 4, 2.0
 # Among more rows than this, chance gaps grow and real ones are well sampled, so the span shrinks, to a limit.
@@ -54,6 +56,10 @@ def _sharp_weights(
 def as_matrix(indices: Array, values: Array, n_columns: int) -> sp.csr_array:
     starts = np.arange(0, indices.size + 1, indices.shape[1], dtype=np.int32)
     return sp.csr_array((values.ravel(), indices.ravel(), starts), shape=(len(indices), n_columns))
+
+
+def _nearer(distances: Array) -> Array:
+    return distances[:, : max(_SPACING_NEIGHBORS, round(_SPACING_SHARE * distances.shape[1]))]
 
 
 def _spacings(distances: Array) -> Array:
@@ -103,20 +109,22 @@ class Sharpening:
 
     @classmethod
     def fit(cls, found: Neighbors) -> Self:
-        near = found.distances[:, :_SPACING_NEIGHBORS]
+        near = _nearer(found.distances)
         spacings = _spacings(near)
         first, last = (near[:, 0] / spacings) ** 2, (near[:, -1] / spacings) ** 2
         span = float(np.median(last - first)) if near.shape[1] > _FEW_NEIGHBORS else _PLANE_SPAN
         trust = min(1.0, span / _LEAST_SPAN) ** 2
         softening = float(np.clip((_SHARPEST_ROWS / len(near)) ** _SOFTENING_POWER, _SOFTEST, 1))
-        contrast = 1 - trust + trust * softening * _EXPONENT_SPAN / max(span, _LEAST_SPAN)
+        contrast = (
+            1 - trust + trust * softening * _EXPONENT_SPAN / float(np.clip(span, _LEAST_SPAN, _MOST_SPAN))
+        )
         offset = contrast * float(np.median(first * spacings / spacings[found.indices[:, 0]]))
         one_way = _ONE_WAY_PLAIN ** (1 - trust) * _ONE_WAY_SHARP**trust
         return cls(spacings, contrast, offset, float(np.median(spacings)), one_way)
 
     def affinities(self, found: Neighbors) -> sp.csr_array:
         indices, distances = found
-        weights, own = np.empty(distances.shape), _spacings(distances[:, :_SPACING_NEIGHBORS])
+        weights, own = np.empty(distances.shape), _spacings(_nearer(distances))
         shape = self.contrast, self.offset, self.usual_spacing, _TAIL, _VALLEY_POWER
         run_blocks(
             lambda a, b: _sharp_weights(

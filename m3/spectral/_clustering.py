@@ -52,7 +52,8 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         For "merge" on a Euclidean neighbour graph, much wider dense rows are first reduced to this
         many principal components, which drops noise. None keeps all columns.
     min_cluster_size : int, optional
-        For "merge", the fewest distinct rows that make a cluster. By default 5, or what the rows allow.
+        For "merge", the fewest rows that make a cluster; by default 5, or what the rows allow. Where
+        most rows are repeated, a row counts in proportion to the median number of copies.
     regularization : "auto" or float
         What is added to every degree, as a multiple of the mean degree. "auto" is 1 for a precomputed
         network with hubs and dangling nodes under "merge", else 0. Needs "normalized" or "minmax".

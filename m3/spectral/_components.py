@@ -1,10 +1,13 @@
 """What clustering does with the components of a graph: which are outliers, and which must share a cluster."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from m3._core.checks import Array
 from m3.graph import NeighborIndex, build_index
 from m3.graph._components import Components
+from m3.graph._convert import without_edges
+from m3.graph._laplacian import degrees
 
 # Beside more components than clusters, one is an outlier if under this share of an even cluster.
 _MINOR_SHARE = 0.1
@@ -12,6 +15,19 @@ _MINOR_SHARE = 0.1
 _GAP_ROWS = 3000
 # Above this many components, neighbouring ones are first pooled around the largest.
 _MOST_GROUPS = 400
+# An edge is negligible under this share of the degree of each of its ends.
+_NEGLIGIBLE = 1e-8
+
+
+def without_negligible_edges(weights: sp.csr_array, is_crowd: Array) -> sp.csr_array:
+    """Part the groups that only rounding links. A node that `is_crowd` counts as a group."""
+    strengths = degrees(weights)
+    strengths[is_crowd] = np.maximum(strengths[is_crowd], np.median(strengths))
+    faint = np.flatnonzero(weights.data < _NEGLIGIBLE * strengths.max())
+    ends = np.searchsorted(weights.indptr, faint, side="right") - 1, weights.indices[faint]
+    return without_edges(
+        weights, faint[weights.data[faint] < _NEGLIGIBLE * np.minimum(*(strengths[end] for end in ends))]
+    )
 
 
 def count_major(sizes: Array, n_clusters: int | None, least_size: int, is_network: bool) -> int:
@@ -51,11 +67,9 @@ def pool_by_gaps(index: NeighborIndex, parts: Components, n_major: int, n_cluste
 
     A gap counts as wider the larger the smaller side is, or one far speck would hold a cluster.
     """
-    order = np.argsort(parts.labels, kind="stable")
-    starts, n_groups = np.cumsum(parts.sizes) - parts.sizes, min(n_major, max(_MOST_GROUPS, n_clusters))
-    taken = np.maximum(
-        1, np.minimum(parts.sizes[:n_groups], _GAP_ROWS * parts.sizes[:n_groups] // len(order))
-    )
+    order, counts = np.argsort(parts.labels, kind="stable"), np.bincount(parts.labels)
+    starts, n_groups = np.cumsum(counts) - counts, min(n_major, max(_MOST_GROUPS, n_clusters))
+    taken = np.clip(_GAP_ROWS * counts // len(order), 1, counts)[:n_groups]
     sample = np.concatenate(
         [order[start : start + count] for start, count in zip(starts, taken, strict=False)]
     )

@@ -64,7 +64,9 @@ def rank_counts(
 ) -> Ranking:
     """The counts that these eigenpairs can show, best first. `rows` are the nodes' own, if they have any."""
     n_nodes = len(vectors)
-    n_vectors = min(len(values), max(_FEWEST_VECTORS, n_nodes // _ROWS_PER_VECTOR))
+    n_vectors = min(
+        len(values), max(_FEWEST_VECTORS, n_nodes // _ROWS_PER_VECTOR, int(np.sum(values == 0)) + 3)
+    )
     n_pieces = max(n_vectors, min(3 * n_vectors // 2, n_nodes // 4))
     pieces = cut_into_pieces(nodes, vectors[:, :n_vectors], n_pieces, "auto", rng)
     tree = pieces.tree(0.0, least_size)[::-1][:n_vectors]

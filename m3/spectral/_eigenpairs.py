@@ -15,7 +15,7 @@ from m3._core.threads import threads
 from m3.graph import as_graph
 from m3.graph._components import Components, find_components
 from m3.graph._contract import subgraph
-from m3.graph._convert import without_loops
+from m3.graph._convert import without_loops, without_specks
 from m3.graph._laplacian import degrees
 from m3.spectral._cuts import CUTS
 from m3.spectral._eigen.blocks import Ritz, by_rows, column_products, exact_pairs, random_block, sum_by_rows
@@ -74,7 +74,7 @@ def eigenpairs(
     [0.0, 2.0, 2.0]
     """
     by_degree = choose("cut", cut, CUTS).by_degree
-    weights = as_graph(W)
+    weights = without_specks(as_graph(W))
     if check_count("n", n) > weights.shape[0]:
         raise ValueError(f"{n} eigenpairs were asked for, but the graph has only {weights.shape[0]} nodes.")
     with threads(n_jobs):

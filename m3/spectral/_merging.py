@@ -14,9 +14,10 @@ from m3._core.checks import Array
 from m3._core.compile import kernel
 from m3._core.threads import run_each
 from m3.cluster import kmeans
-from m3.graph._contract import contract
+from m3.graph._contract import contract, subgraph
 from m3.graph._preparation import distinct_rows
 from m3.spectral._cuts import CUTS, Cut
+from m3.spectral._eigenpairs import solve
 from m3.spectral._moves import Nodes, descend
 from m3.spectral._textbook import unit_rows
 
@@ -38,6 +39,7 @@ _MERGE_MARGIN, _ROUGH_NODES = 0.4, 600
 _SETTLED = 0.002
 # Above this many nodes, k-means' escape from local minima is a small part of the whole fit.
 _SWAP_ROWS = 30_000
+_BISECTION_VECTORS, _BISECTION_TOL = 13, 0.1
 _NO_LEAKAGE = 1e-6
 
 
@@ -124,7 +126,9 @@ def cut_into_pieces(
     sample_size = max(_LEAST_SAMPLE, _ROWS_PER_PIECE * n_pieces)
     if len(rows) > 2 * sample_size:
         # Half of the sample is drawn by leverage, so that the smallest cluster is in it.
-        leverage = np.einsum("ij,ij->i", vectors, vectors) * nodes.volumes
+        leverage = np.einsum("ij,ij->i", vectors, vectors) * np.where(
+            nodes.volumes > 0, nodes.volumes, nodes.volumes.mean()
+        )
         training = rows[rng.random(len(rows)) < sample_size / 2 * (leverage / leverage.sum() + 1 / len(rows))]
     algorithm = "swap" if len(rows) > _SWAP_ROWS else "lloyd"
     n_pieces = min(n_pieces, len(distinct_rows(training).firsts))
@@ -176,4 +180,29 @@ def merged_labels(
 
     pieces, clusters = options[min(range(len(options)), key=judge)]
     labels = np.unique(clusters, return_inverse=True)[1][pieces.labels]
-    return descend(nodes, labels, cut, least_size)
+    return descend(nodes, _mend_sizes(nodes, labels, n_clusters, least_size, rng), cut, least_size)
+
+
+def _mend_sizes(
+    nodes: Nodes, labels: Array, n_clusters: int, least_size: int, rng: np.random.Generator
+) -> Array:
+    """Where the eigenvectors were spent on small groups, dissolve those, and bisect the largest clusters."""
+    if labels.max() + 1 == n_clusters and np.bincount(labels, nodes.sizes).min() >= least_size:
+        return labels
+    pieces = Pieces.of(nodes, labels)
+    sound = next(
+        level for level in pieces.tree(0.0, least_size) if pieces.describe(level)[0].min() >= least_size
+    )
+    mended = np.unique(sound, return_inverse=True)[1][pieces.labels]
+    for new in range(mended.max() + 1, n_clusters):
+        members = np.flatnonzero(mended == np.bincount(mended).argmax())
+        if len(members) < 2 * least_size:
+            return labels
+        part = subgraph(nodes.weights, members)
+        vectors = solve(part, min(len(members), _BISECTION_VECTORS), True, _BISECTION_TOL, rng).vectors[:, 1:]
+        sides = np.sum(vectors > 0, axis=0)
+        vector = vectors[:, np.argmax(np.minimum(sides, len(members) - sides) >= least_size)]
+        mended[
+            members[np.argsort(-vector)[: np.clip(np.sum(vector > 0), least_size, len(members) - least_size)]]
+        ] = new
+    return mended

@@ -9,7 +9,13 @@ from m3._core.checks import Array, Rows
 from m3._core.progress import stage
 from m3.graph._components import Components, find_components
 from m3.graph._contract import subgraph
-from m3.spectral._components import count_major, nearest_among, pool_by_gaps, pool_evenly
+from m3.spectral._components import (
+    count_major,
+    nearest_among,
+    pool_by_gaps,
+    pool_evenly,
+    without_negligible_edges,
+)
 from m3.spectral._count import Candidate, rank_counts
 from m3.spectral._cuts import Cut
 from m3.spectral._eigenpairs import Spectrum, solve
@@ -60,15 +66,9 @@ def partition(
 ) -> Partition:
     """Cluster the graph's nodes, with the eigenvectors of an `earlier` partition if they will do."""
     remarks: list[str] = []
-    plan = _feasible(plan, graph, remarks)
-    assert plan.least_size is not None and plan.regularization is not None
-    parts = find_components(graph.weights)
-    n_major = len(parts.sizes)
-    if plan.merges:
-        n_major = count_major(parts.sizes, plan.n_clusters, plan.least_size, plan.regularization > 0)
+    asked_size, plan = plan.least_size, _feasible(plan, graph, remarks)
+    parts, n_major, nodes = _major_part(graph, plan)
     is_major = parts.labels < n_major
-    nodes = Nodes.of(graph.weights if is_major.all() else subgraph(graph.weights, np.flatnonzero(is_major)))
-
     rows = (
         graph.linker.index.rows[is_major]
         if graph.linker and plan.cut.by_degree and not plan.n_clusters
@@ -95,7 +95,28 @@ def partition(
         remarks.append(
             f"The eigenvectors set apart only {labels.max() + 1} of the {n_clusters} clusters asked for."
         )
-    return Partition(labels, is_major, values, vectors, plan.regularization, candidates, remarks)
+    if asked_size and (smallest := int(np.bincount(labels + 1, graph.copies)[1:].min())) < asked_size:
+        remarks.append(
+            f"No cut was found that meets min_cluster_size; the smallest cluster has {smallest} rows."
+        )
+    return Partition(labels, is_major, values, vectors, plan.regularization or 0.0, candidates, remarks)
+
+
+def _major_part(graph: RowGraph, plan: Plan) -> tuple[Components, int, Nodes]:
+    """The components, how many of them are not outliers, and the graph of those."""
+    weights, least_size, copies = graph.weights, plan.least_size or 1, graph.copies
+    # A row repeated more than the others counts as several, up to as many as make a cluster.
+    sizes = np.clip(copies // np.median(copies), 1, least_size)
+    if plan.merges and graph.linker:
+        weights = without_negligible_edges(weights, sizes >= max(2, least_size))
+    parts = find_components(weights, sizes)
+    n_major = len(parts.sizes)
+    if plan.merges:
+        n_major = count_major(parts.sizes, plan.n_clusters, least_size, bool(plan.regularization))
+    if n_major == len(parts.sizes):
+        return parts, n_major, Nodes.of(weights, sizes)
+    majors = np.flatnonzero(parts.labels < n_major)
+    return parts, n_major, Nodes.of(subgraph(weights, majors), sizes[majors])
 
 
 def _feasible(plan: Plan, graph: RowGraph, remarks: list[str]) -> Plan:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
+from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,12 +16,29 @@ from m3._core.checks import Array, Rows, canonical_csr, check_count, choose, val
 from m3._core.copying import take_rows
 from m3._core.progress import stage
 from m3.extension import nystrom_weights
-from m3.graph._convert import as_graph, check_affinities, holds_distances, is_networkx, without_loops
-from m3.graph._linkers import LINKERS, MAX_EDGES, GraphOptions, Linker, NeighborLinker, index_of
+from m3.graph._convert import (
+    as_graph,
+    check_affinities,
+    holds_distances,
+    is_networkx,
+    without_loops,
+    without_specks,
+)
+from m3.graph._linkers import (
+    DEFAULT_NEIGHBORS,
+    LINKERS,
+    MAX_EDGES,
+    GraphOptions,
+    Linker,
+    NeighborLinker,
+    index_of,
+)
 from m3.graph._preparation import Preparation, distinct_rows, fit_preparation, outward
 from m3.graph._weights import as_matrix
 
 _SHARP_NEIGHBORS = 15
+# Along one column, a single chance gap cuts the graph, so rows get this many times the neighbours.
+_LINE_FACTOR = 5
 # In a small table, a row's neighbours are at most this share of the rows.
 _NEIGHBOR_SHARE = 0.25
 # A new row starts to count as a fitted one when it is this much nearer to it than to any other.
@@ -99,7 +117,8 @@ def graph_of_rows(
     max_columns: int | None = None,
 ) -> RowGraph:
     """Merge copies, prepare the columns, and build the graph. `options.random_state` is a generator."""
-    distinct = distinct_rows(rows)
+    # To the cosine, proportional rows are equal; float32 hides the rounding of their lengths.
+    distinct = distinct_rows(normalize(rows).astype(np.float32) if options.metric == "cosine" else rows)
     n_nodes = len(distinct.firsts)
     if n_nodes == 1:
         return RowGraph(sp.csr_array((1, 1)), distinct.places, Preparation())
@@ -113,7 +132,8 @@ def graph_of_rows(
     assert isinstance(options.random_state, np.random.Generator)
     preparation = fit_preparation(rows, distinct, rescale, max_columns, options.random_state)
     if options.n_neighbors is None:
-        usual = _SHARP_NEIGHBORS if options.sharpen and affinity == "nearest_neighbors" else 10
+        usual = _SHARP_NEIGHBORS if options.sharpen and affinity == "nearest_neighbors" else DEFAULT_NEIGHBORS
+        usual *= _LINE_FACTOR if rows.shape[1] == 1 else 1
         options = options._replace(n_neighbors=min(usual, max(2, int(_NEIGHBOR_SHARE * n_nodes))))
     rows, row_nodes = preparation.apply(rows), np.arange(n_nodes, dtype=np.int32)
     if n_nodes <= _OUTWARD_ROWS and not sp.issparse(rows):
@@ -210,7 +230,7 @@ class GraphEstimator(BaseEstimator):
                 "The precomputed matrix holds distances, but similarities are needed, where larger means "
                 "closer. Pass the rows themselves, or exp(-(distances / width) ** 2)."
             )
-        return RowGraph(without_loops(weights), np.arange(weights.shape[0], dtype=np.int32))
+        return RowGraph(without_specks(without_loops(weights)), np.arange(weights.shape[0], dtype=np.int32))
 
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)

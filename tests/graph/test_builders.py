@@ -65,6 +65,13 @@ def test_default_scales_come_from_the_data(build):
     assert not plain.diagonal().any()
 
 
+def test_ties_at_the_radius_leave_the_graph_symmetric():
+    rows = (np.random.default_rng(0).integers(0, 4, (2100, 12)) * 0.1).astype(np.float32)
+    for radius in (None, 1.2):
+        W = epsilon_graph(rows, radius, metric="manhattan")
+        assert (W != W.T).nnz == 0
+
+
 def test_graphs_too_large_are_refused():
     rows = np.random.default_rng(0).random((50_000, 2))
     with pytest.raises(ValueError, match=r"18\.6 GiB.*nearest_neighbors"):

@@ -32,6 +32,7 @@ GRAPHS = {
     "hubs": nx.barabasi_albert_graph(700, 2, seed=0),
     "tree": nx.balanced_tree(3, 5),
     "cube": nx.hypercube_graph(9),
+    "small cube": nx.hypercube_graph(8),
     "loops": as_graph(nx.grid_2d_graph(20, 15)) + sp.diags_array(rng.random(300)),
 }
 

@@ -85,6 +85,48 @@ def test_nearly_repeated_rows():
     assert ari(np.repeat(Y[::10], 30), fit(X).labels_) == 1
 
 
+@pytest.mark.parametrize("n_distinct", [1, 4])
+@pytest.mark.parametrize("n_clusters", [3, "auto"])
+def test_a_cluster_made_of_copies(n_distinct, n_clusters):
+    X = np.vstack(
+        [B[:200], np.repeat(B[200 : 200 + n_distinct] + np.array([0, 30]), 100 // n_distinct, axis=0)]
+    )
+    model = fit(X, n_clusters)
+    assert ari(Y, model.labels_) == 1
+    assert_array_equal(model.predict(X), model.labels_)
+
+
+def test_proportional_rows_are_equal_to_the_cosine():
+    X = np.random.default_rng(0).integers(1, 7, size=(300, 2)).astype(float)
+    model = fit(X, metric="cosine")
+    assert len(set(model.labels_[X[:, 0] == X[:, 1]])) == 1
+    assert_array_equal(model.predict(X), model.labels_)
+
+
+def test_one_much_repeated_row_changes_nothing():
+    assert ari(Y, fit(np.vstack([B, np.repeat(B[:1], 1000, axis=0)])).labels_[:300]) == 1
+
+
+@pytest.mark.parametrize(
+    "change", [lambda X: X * 1e-50, lambda X: X * 1e38, lambda X: np.vstack([X, X[:1] + 1e12])]
+)
+def test_extreme_values_among_many_columns(change):
+    X = np.hstack([B, np.random.default_rng(1).normal(scale=0.5, size=(300, 98))])
+    assert ari(Y, fit(change(X)).labels_[:300]) == 1
+
+
+def test_a_weight_too_small_to_divide_by():
+    assert ari(Y, fit(np.vstack([B, [14, 14]]), affinity="rbf").labels_[:300]) == 1
+    faint = block_diag(W, 0.0)
+    faint[0, -1] = faint[-1, 0] = 1e-320
+    with pytest.warns(UserWarning, match="isolated"):
+        assert ari(BLOCKS, fit_graph(faint).labels_[:60]) == 1
+
+
+def test_many_small_groups_are_counted():
+    assert fit(blobs([10] * 100, 60 * np.argwhere(np.ones((10, 10))))[0], "auto").n_clusters_ == 100
+
+
 def test_rounded_rows_whose_density_shows_only_in_repeats():
     X, y = blobs([6000, 2000], [[0, 0], [5, 0]])
     assert ari(y, fit(X.round(), 2).labels_) > 0.85
@@ -117,6 +159,13 @@ def test_min_cluster_size(far):
     assert ari(y[:400], fit(X, 2, min_cluster_size=20).labels_[:400]) > 0.9
 
 
+def test_min_cluster_size_holds_among_many_small_groups():
+    around = 14 * np.exp(2j * np.pi * np.arange(14) / 14)
+    X, _ = blobs([400] + [9] * 14, [[0, 0], *zip(around.real, around.imag, strict=True)])
+    for least in (30, 80):
+        assert np.bincount(fit(X, 3, min_cluster_size=least).labels_).min() >= least
+
+
 def test_rings_and_spirals():
     rng = np.random.default_rng(0)
     angle, ring = rng.uniform(0, 2 * np.pi, 600), np.repeat([0, 1], 300)
@@ -130,7 +179,7 @@ def test_rings_and_spirals():
     assert ari(arm, fit(spirals).labels_) == 1
 
 
-@pytest.mark.parametrize("shape", [(100, 2), (300, 2), (1000, 3), (500, 20)])
+@pytest.mark.parametrize("shape", [(300, 1), (3000, 1), (100, 2), (300, 2), (1000, 3), (500, 20)])
 def test_one_blob_is_one_cluster(shape):
     assert fit(np.random.default_rng(0).normal(size=shape), "auto").n_clusters_ == 1
 
@@ -189,6 +238,7 @@ def test_regularization_is_for_networks_only():
         (cdist(B, B), "holds distances"),
         (cdist(B, B, "sqeuclidean"), "holds distances"),
         (cdist(*[load_digits().data[:200]] * 2), "holds distances"),
+        (cdist(*[load_digits().data[:200]] * 2, "cosine"), "holds distances"),
         (W[:40], "square"),
     ],
 )

@@ -9,7 +9,7 @@ from m3._core.checks import Array, check_count, choose
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
 from m3.graph._components import find_components
-from m3.graph._convert import as_graph, without_loops
+from m3.graph._convert import as_graph, without_loops, without_specks
 from m3.graph._laplacian import degrees
 from m3.spectral._components import pool_evenly
 from m3.spectral._cuts import CUTS, Cut, objective
@@ -65,7 +65,7 @@ def minimize_cut(
     >>> minimize_cut(nx.grid_2d_graph(20, 20), 2, "ratio").value
     0.2
     """
-    criterion, weights = choose("cut", cut, CUTS), as_graph(W)
+    criterion, weights = choose("cut", cut, CUTS), without_specks(as_graph(W))
     if check_count("n_clusters", n_clusters) > weights.shape[0]:
         raise ValueError(f"n_clusters is {n_clusters}, but the graph has only {weights.shape[0]} nodes.")
     with threads(n_jobs):
