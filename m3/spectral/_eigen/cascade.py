@@ -25,8 +25,9 @@ _NARROW = 0.015
 # Float32 serves while the tolerance, and the eigenvalues relative to the largest, are above these.
 _FLOAT32_TOL, _FLOAT32_GAP = 5e-3, 2e-5
 _NOISY_VECTORS = 2
-# In a symmetric graph, coarse vectors can be exact yet not the lowest; this much noise makes them iterate.
-_NOISE = 0.01
+# In a symmetric graph, coarse vectors can be exact yet not the lowest; noise above the tolerance
+# makes them iterate. A loose solve takes that trouble where it is cheap: wide gaps, and few nodes.
+_NOISE, _WIDE, _CHEAP_NODES = 0.01, 0.1, 100_000
 
 
 def block_width(n: int) -> int:
@@ -48,7 +49,9 @@ def lowest_pairs(
         single = tol >= _FLOAT32_TOL and widest >= _FLOAT32_GAP * levels[depth].upper_bound
         level = levels[depth].astype(np.float32 if single else np.float64)
         goal = max(tol, _COARSE_TOL) if depth else tol
-        start = _carry_up(level, found.vectors, width, goal, rng)
+        is_cheap = widest > _WIDE * level.upper_bound and len(level.diagonal) < _CHEAP_NODES
+        noise = max(_NOISE, 4 * goal) if goal < _NOISE or is_cheap else 0
+        start = _carry_up(level, found.vectors, width, noise, rng)
         patience = _PRODUCTS_PER_FOLD * (1 + width / _COSTLY_WIDTH) * np.log(3 / goal)
         is_narrow = widest < _NARROW * level.upper_bound
         found = filtered_iteration(level, start, n, goal, rng, 0 if is_narrow else patience)
@@ -60,7 +63,7 @@ def lowest_pairs(
     return found
 
 
-def _carry_up(level: Level, coarse: Array, width: int, tol: float, rng: np.random.Generator) -> Array:
+def _carry_up(level: Level, coarse: Array, width: int, noise: float, rng: np.random.Generator) -> Array:
     """A smooth start from coarse vectors. The last few are random, for what the coarse level cannot show."""
     assert level.to_coarser is not None
     dtype, kept = level.matrix.dtype, min(coarse.shape[1], width - _NOISY_VECTORS)
@@ -68,8 +71,8 @@ def _carry_up(level: Level, coarse: Array, width: int, tol: float, rng: np.rando
     padded[:, :kept], padded[:, kept:] = coarse[:, :kept], 0
     block = combine(level.to_coarser.spread, padded)
     block[:, kept:] = random_block(len(block), width - kept, dtype, rng)
-    if tol < _NOISE:
-        block += _NOISE * random_block(len(block), width, dtype, rng)
+    if noise:
+        block += noise * random_block(len(block), width, dtype, rng)
     damp(
         level,
         block,
