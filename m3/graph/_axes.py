@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from m3._core.checks import Array, Rows, check_count
+from m3._core.checks import Array, Rows, check_count, check_rows
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import run_blocks, threads
 
@@ -48,8 +48,9 @@ class Axes(NamedTuple):
 
 
 def principal_axes(X: Rows, n_axes: int, random_state: Seed = None) -> Axes:
-    """The `n_axes` directions of greatest variance (fewer if `X` has fewer), from checked rows."""
+    """The `n_axes` directions of greatest variance (fewer if `X` has fewer)."""
     rng = as_generator(random_state)
+    X = X if getattr(X, "dtype", None) in (np.float32, np.float64) else check_rows(X)
     n_rows, n_columns = X.shape
     n_axes = min(check_count("n_axes", n_axes), n_rows, n_columns)
     limit = max(_SAMPLE_ROWS, 8 * n_axes)

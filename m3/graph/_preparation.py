@@ -92,9 +92,12 @@ def units_differ(sample: Array) -> bool:
     The steps tell another unit from a column that is wide because it holds well-separated clusters.
     """
     ranges = np.ptp(sample, axis=0)
-    if np.count_nonzero(ranges) < 2 or not _dwarfs(ranges[ranges > 0]):
+    if np.count_nonzero(ranges) < 2 or ranges.max() <= _UNIT_RATIO * ranges[ranges > 0].min():
         return False
-    varying = sample[:, ranges > 0].astype(np.float64) - sample[0, ranges > 0]
+    measured = ~_two_valued(sample)
+    if measured.sum() < 2 or not _dwarfs(ranges[measured]):
+        return False
+    varying = sample[:, measured].astype(np.float64) - sample[0, measured]
     spreads = _spreads(varying)
     if len(spreads) >= _SORTED_COLUMNS and (np.diff(spreads[:_SORTED_COLUMNS]) < 0).all():
         return False
@@ -103,6 +106,11 @@ def units_differ(sample: Array) -> bool:
     if not _dwarfs(np.minimum(_SPREAD_PER_STEP * small_steps, spreads)):
         return False
     return not _is_noise(varying[:, _UNIT_RATIO * spreads <= spreads.max()])
+
+
+def _two_valued(sample: Array) -> Array:
+    """Which columns are constant or flags, and so have no unit."""
+    return ((sample == sample.min(axis=0)) | (sample == sample.max(axis=0))).all(axis=0)
 
 
 def _dwarfs(sizes: Array) -> bool:
@@ -132,6 +140,8 @@ def _spreads(sample: Rows) -> Array:
         spreads = np.where(
             np.ptp(np.quantile(centered, [0.01, 0.99], axis=0), axis=0) > 0, spreads, centered.std(axis=0)
         )
+        # By its standard deviation, a flag's gap would outweigh every measured column.
+        spreads = np.where(_two_valued(sample), np.ptp(centered, axis=0), spreads)
     return np.where(spreads > 0, spreads, 1)
 
 

@@ -70,10 +70,12 @@ def combine(
 
 
 def block_product(W: sp.csr_array, V: Array) -> Array:
-    """``W @ V`` on all threads, for a well-formed CSR matrix and a float32 or float64 block.
+    """``W @ V`` on all threads, for a well-formed sparse matrix and a dense block.
 
     Fastest when `W` has the dtype of `V`, and `V` a multiple of 16 columns.
     """
+    W = W if sp.issparse(W) and W.format == "csr" else sp.csr_array(W)
+    V = np.asarray(V, dtype=np.result_type(np.asarray(V), np.float32))
     if V.ndim != 2 or W.shape[1] != V.shape[0]:
         raise ValueError(f"A matrix of shape {W.shape} cannot multiply a block of shape {V.shape}.")
     width = V.shape[1]

@@ -30,7 +30,7 @@ _SATURATION, _ROUNDING, _SLIGHT_LEAKAGE = 0.1, 1e-7, 1e-3
 _ROWS_PER_VECTOR, _FEWEST_VECTORS = 5, 6
 # Where even the finest level leaks less than this many times its eigenvalue, there may be more clusters.
 _STILL_CLEAR, _ROWS_PER_HIDDEN_CLUSTER = 1.2, 20
-# Above this second eigenvalue, an unweighted graph has no geometry and is judged as a network.
+# Above this second eigenvalue, a given graph has no geometry and is judged as a network.
 _EXPANDER = 0.05
 _BULK_MARGIN = 1.03
 
@@ -75,7 +75,7 @@ def rank_counts(
     if not counts:
         return Ranking([Candidate(1, 0.0)])
     is_clear = max(_gap_evidence(levels[k - 1], values) for k in counts) > _GAP_THRESHOLD
-    if regularization or (not is_clear and values[1] > _EXPANDER and np.ptp(nodes.values) == 0):
+    if regularization or (not is_clear and rows is None and values[1] > _EXPANDER):
         scores = [_modularity(levels[k - 1]) for k in counts]
         is_clear = 1 - values[1] > _BULK_MARGIN * _bulk_edge(nodes, regularization)
     else:
@@ -147,4 +147,6 @@ def _bulk_edge(nodes: Nodes, regularization: float) -> float:
     """How far the eigenvalues of the normalised weights would reach in a random graph of these degrees."""
     inverse = 1 / np.maximum(nodes.volumes + regularization * nodes.volumes.mean(), np.finfo(float).tiny)
     squares = sp.csr_array((nodes.values**2, nodes.columns, nodes.starts), shape=nodes.weights.shape)
-    return 2 * np.sqrt(np.mean(inverse * (squares @ inverse)))
+    # The mean weight makes the first eigenvector, not the bulk.
+    mean_part = np.mean(nodes.volumes * inverse) ** 2 / len(inverse)
+    return 2 * np.sqrt(max(np.mean(inverse * (squares @ inverse)) - mean_part, 0))

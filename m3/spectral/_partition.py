@@ -9,6 +9,7 @@ from m3._core.checks import Array, Rows
 from m3._core.progress import stage
 from m3.graph._components import Components, find_components
 from m3.graph._contract import subgraph
+from m3.graph._linkers import NeighborLinker
 from m3.spectral._components import (
     count_major,
     nearest_among,
@@ -17,12 +18,12 @@ from m3.spectral._components import (
     without_negligible_edges,
 )
 from m3.spectral._count import Candidate, rank_counts
-from m3.spectral._cuts import Cut
+from m3.spectral._cuts import CUTS, Cut
 from m3.spectral._eigenpairs import Spectrum, solve
 from m3.spectral._merging import merged_labels, vectors_needed
 from m3.spectral._moves import Nodes
 from m3.spectral._networks import has_hubs, regularized_pairs
-from m3.spectral._row_graph import RowGraph
+from m3.spectral._row_graph import RowGraph, usual_neighbors
 from m3.spectral._textbook import TEXTBOOK
 
 _LEAST_CLUSTER = 5
@@ -65,15 +66,16 @@ def partition(
     graph: RowGraph, plan: Plan, rng: np.random.Generator, earlier: Partition | None = None
 ) -> Partition:
     """Cluster the graph's nodes, with the eigenvectors of an `earlier` partition if they will do."""
+    if plan.n_clusters is None and (usual := _usual_graph(graph, plan)):
+        counting = Plan(None, CUTS["normalized"], "merge", plan.least_size, None, None, "auto", None)
+        candidates = partition(usual, counting, rng).candidates or [Candidate(1, 0.0)]
+        found = partition(graph, plan._replace(n_clusters=candidates[0].n_clusters), rng, earlier)
+        return found._replace(candidates=candidates)
     remarks: list[str] = []
     asked_size, plan = plan.least_size, _feasible(plan, graph, remarks)
     parts, n_major, nodes = _major_part(graph, plan)
     is_major = parts.labels < n_major
-    rows = (
-        graph.linker.index.rows[is_major]
-        if graph.linker and plan.cut.by_degree and not plan.n_clusters
-        else None
-    )
+    rows = graph.linker.index.rows[is_major] if graph.linker and not plan.n_clusters else None
     known = earlier if earlier is not None and np.array_equal(earlier.is_major, is_major) else None
     values, vectors, candidates = _solve_and_count(nodes, rows, n_major, plan, known, rng)
     n_clusters = plan.n_clusters or candidates[0].n_clusters
@@ -100,6 +102,17 @@ def partition(
             f"No cut was found that meets min_cluster_size; the smallest cluster has {smallest} rows."
         )
     return Partition(labels, is_major, values, vectors, plan.regularization or 0.0, candidates, remarks)
+
+
+def _usual_graph(graph: RowGraph, plan: Plan) -> RowGraph | None:
+    """The graph to count clusters on, unless the plan is already the default one that the rule suits."""
+    is_usual_plan = plan.merges and plan.cut.by_degree
+    if graph.linker is None or (is_usual_plan and isinstance(graph.linker, NeighborLinker)):
+        return None if is_usual_plan else graph
+    index = graph.linker.index
+    count = usual_neighbors(*index.rows.shape, sharp=True)
+    weights, linker = NeighborLinker.on_index(index, min(count, index.rows.shape[0] - 1), sharpen=True)
+    return RowGraph(weights, graph.row_nodes, graph.preparation, linker)
 
 
 def _major_part(graph: RowGraph, plan: Plan) -> tuple[Components, int, Nodes]:

@@ -109,6 +109,11 @@ class RowGraph:
         return as_matrix(nearest, shares, n_nodes), weights, affinities.sum(axis=1)
 
 
+def usual_neighbors(n_nodes: int, n_columns: int, sharp: bool) -> int:
+    count = (_SHARP_NEIGHBORS if sharp else DEFAULT_NEIGHBORS) * (_LINE_FACTOR if n_columns == 1 else 1)
+    return min(count, max(2, int(_NEIGHBOR_SHARE * n_nodes)))
+
+
 def graph_of_rows(
     rows: Rows,
     affinity: str,
@@ -132,9 +137,8 @@ def graph_of_rows(
     assert isinstance(options.random_state, np.random.Generator)
     preparation = fit_preparation(rows, distinct, rescale, max_columns, options.random_state)
     if options.n_neighbors is None:
-        usual = _SHARP_NEIGHBORS if options.sharpen and affinity == "nearest_neighbors" else DEFAULT_NEIGHBORS
-        usual *= _LINE_FACTOR if rows.shape[1] == 1 else 1
-        options = options._replace(n_neighbors=min(usual, max(2, int(_NEIGHBOR_SHARE * n_nodes))))
+        sharp = options.sharpen and affinity == "nearest_neighbors"
+        options = options._replace(n_neighbors=usual_neighbors(n_nodes, rows.shape[1], sharp))
     rows, row_nodes = preparation.apply(rows), np.arange(n_nodes, dtype=np.int32)
     if n_nodes <= _OUTWARD_ROWS and not sp.issparse(rows):
         distinct = outward(rows, distinct)

@@ -53,6 +53,7 @@ NOISE = np.random.default_rng(1).normal(size=(300, 18))
         np.hstack([B * 30, NOISE]),
         np.column_stack([B, np.full(300, 1.7e12)]),
         B * [1, 1000],
+        np.hstack([B * 10, NOISE[:, :3] > 0]),
     ],
 )
 def test_units_and_offsets(X, affinity):
@@ -182,6 +183,18 @@ def test_rings_and_spirals():
 @pytest.mark.parametrize("shape", [(300, 1), (3000, 1), (100, 2), (300, 2), (1000, 3), (500, 20)])
 def test_one_blob_is_one_cluster(shape):
     assert fit(np.random.default_rng(0).normal(size=shape), "auto").n_clusters_ == 1
+
+
+@pytest.mark.parametrize("options", [{"affinity": "epsilon"}, {"affinity": "rbf"}, {"cut": "ratio"}])
+def test_the_count_does_not_depend_on_the_graph(options):
+    assert fit(np.random.default_rng(0).normal(size=(1000, 2)), "auto", **options).n_clusters_ == 1
+    assert fit(B, "auto", **options).n_clusters_ == 3
+
+
+def test_weak_blocks_are_counted():
+    noise = np.random.default_rng(0).uniform(0.9, 1.1, size=(60, 60))
+    assert fit_graph((0.3 + 0.3 * (W > 0.5)) * (noise + noise.T), "auto").n_clusters_ == 3
+    assert fit_graph(noise + noise.T, "auto").n_clusters_ == 1
 
 
 def test_thin_shapes_are_halved():

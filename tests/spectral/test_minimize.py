@@ -83,5 +83,10 @@ def test_components_are_free(cut):
     assert cut_value(graph, minimize_cut(graph, 4, cut).labels, "min") == 2
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_long_bridge_between_cliques():
+    assert np.bincount(minimize_cut(nx.barbell_graph(83, 800), 2).labels).tolist() == [483, 483]
+
+
 def test_min_max_cut_when_a_cluster_must_lack_inner_edges():
     assert minimize_cut(as_graph(nx.star_graph(30)), 2, "minmax").value == np.inf

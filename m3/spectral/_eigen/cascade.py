@@ -7,7 +7,7 @@ from m3._core.checks import Array
 from m3._core.lanes import aligned_empty, whole_lanes
 from m3.graph._product import combine
 from m3.spectral._eigen.blocks import Ritz, exact_pairs, random_block
-from m3.spectral._eigen.chebyshev import damp, filtered_iteration
+from m3.spectral._eigen.chebyshev import damp, filtered_iteration, rayleigh_ritz
 from m3.spectral._eigen.levels import Level, Multigrid, build_levels
 from m3.spectral._eigen.lobpcg import lobpcg
 
@@ -24,6 +24,8 @@ _PRODUCTS_PER_FOLD, _COSTLY_WIDTH = 6, 128
 _NARROW = 0.015
 # Float32 serves while the tolerance, and the eigenvalues relative to the largest, are above these.
 _FLOAT32_TOL, _FLOAT32_GAP = 5e-3, 2e-5
+# LOBPCG's steps, by bytes a number: float32 that stalls soon gives way to float64.
+_MOST_STEPS = {4: 25, 8: 300}
 _NOISY_VECTORS = 2
 # In a symmetric graph, coarse vectors can be exact yet not the lowest; noise above the tolerance
 # makes them iterate. A loose solve takes that trouble where it is cheap: wide gaps, and few nodes.
@@ -56,11 +58,26 @@ def lowest_pairs(
         is_narrow = widest < _NARROW * level.upper_bound
         found = filtered_iteration(level, start, n, goal, rng, 0 if is_narrow else patience)
         if found.errors[:n].max() > goal:
-            shift = max(found.values[n - 1] / 10, np.finfo(level.matrix.dtype).eps * level.upper_bound)
-            found = lobpcg(
-                level, Multigrid([level, *levels[depth + 1 :]], coarsest_pairs, shift), found, n, goal
-            )
+            found = _with_multigrid([level, *levels[depth + 1 :]], coarsest_pairs, found, n, goal)
+        if single and found.errors[:n].max() > goal:
+            exact = rayleigh_ritz(levels[depth], found.vectors.astype(float), found.images.astype(float), rng)
+            found = _with_multigrid(levels[depth:], coarsest_pairs, exact, n, goal)
     return found
+
+
+def _with_multigrid(
+    levels: list[Level], coarsest_pairs: tuple[Array, Array], start: Ritz, n: int, tol: float
+) -> Ritz:
+    level = levels[0]
+    shift = max(start.values[n - 1] / 10, np.finfo(level.matrix.dtype).eps * level.upper_bound)
+    return lobpcg(
+        level,
+        Multigrid(levels, coarsest_pairs, shift),
+        start,
+        n,
+        tol,
+        _MOST_STEPS[level.matrix.dtype.itemsize],
+    )
 
 
 def _carry_up(level: Level, coarse: Array, width: int, noise: float, rng: np.random.Generator) -> Array:

@@ -16,11 +16,14 @@ from m3.spectral._eigen.blocks import (
 )
 from m3.spectral._eigen.chebyshev import Operator, gap_scale
 
-_MAX_STEPS = 300
-
 
 def lobpcg(
-    operator: Operator, precondition: Callable[[Array, Array, Array], None], start: Ritz, n: int, tol: float
+    operator: Operator,
+    precondition: Callable[[Array, Array, Array], None],
+    start: Ritz,
+    n: int,
+    tol: float,
+    most_steps: int,
 ) -> Ritz:
     """Improve orthonormal Ritz pairs in place, until the first `n` meet `tol`.
 
@@ -40,7 +43,7 @@ def lobpcg(
         momentum[rows] = sum(block[rows] @ part for block, part in zip(basis[1:], parts[1:], strict=True))
         np.add(vectors[rows] @ parts[0], momentum[rows], out=vectors[rows])
 
-    for steps_left in reversed(range(_MAX_STEPS)):
+    for steps_left in reversed(range(most_steps)):
         by_rows(find_residuals, vectors)
         precondition(residuals, scratch, search)
         energies = sum_by_rows(lambda rows: column_products(residuals[rows], search[rows]), vectors)
