@@ -21,6 +21,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     try:
         return _njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # no cache folder is writable
+        _notice.outlook = "no cache folder is writable, so set NUMBA_CACHE_DIR to keep them"
         return _njit(function, nogil=True, **_OPTIONS)
 
 
@@ -36,16 +37,16 @@ class _FirstCompileNotice(event.Listener):
     """Says once why a first run is slow."""
 
     said = False
+    outlook = "later runs reuse them"
 
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("m3."):
             self.said = True
-            logging.getLogger("m3").warning(
-                "m3 is compiling kernels for this computer; later runs reuse them."
-            )
+            logging.getLogger("m3").warning("m3 is compiling kernels for this computer; %s.", self.outlook)
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-event.register("numba:compile", _FirstCompileNotice())
+_notice = _FirstCompileNotice()
+event.register("numba:compile", _notice)
