@@ -20,7 +20,17 @@ _HOMES = {
     "load": "io",
     "save": "io",
 }
-_SUBMODULES = {*_HOMES.values(), "datasets", "distributed", "extension", "graph", "methods", "metrics", "plot", "text"}
+_SUBMODULES = {
+    *_HOMES.values(),
+    "datasets",
+    "distributed",
+    "extension",
+    "graph",
+    "methods",
+    "metrics",
+    "plot",
+    "text",
+}
 
 __all__ = list(_HOMES)
 
