@@ -1,4 +1,4 @@
-"""Landmarks and Dask: ``python -m experiments.scaling [--parts quality parquet peers]``."""
+"""Landmarks and Dask: ``python -m experiments.scaling [--parts quality parquet kmeans spectral]``."""
 
 import contextlib
 import io
@@ -192,55 +192,56 @@ def parquet(options):
                         }
 
 
-def peers(options):
-    """Fit, and label every row, against dask-ml. The rows are in the workers' memory."""
-    import dask_ml.cluster as peer
-
-    def gaussian(k, gamma):
-        return peer.SpectralClustering(k, gamma=gamma, persist_embedding=True, random_state=0)
-
-    def spectral(k, gammas):
-        ours = {"m3 SpectralClustering": distributed.SpectralClustering(k, random_state=0)}
-        return ours | {f"dask-ml SpectralClustering, gamma={gamma:g}": gaussian(k, gamma) for gamma in gammas}
-
-    def means(k):
-        return {
-            "m3 KMeans": distributed.KMeans(k, random_state=0),
-            "dask-ml KMeans": peer.KMeans(k, random_state=0),
-        }
-
-    n_rows = options.peer_rows
+def _race(sets, make_models):
+    """Fit, and label every row, with m3 and dask-ml in turn. The rows are in the workers' memory."""
     # dask-ml 2025.1 loses track of its tasks when a later Dask fuses them.
     with dask.config.set({"optimization.fuse.active": False}), distributed.connect(n_workers=2) as client:
-        warm_up = da.from_array(blobs(60_000, 3)[0], chunks=(30_000, -1))
+        warm_up = da.from_array(blobs(6000, 3)[0], chunks=(3000, -1))
         for model in (
-            *spectral(3, []).values(),
+            distributed.SpectralClustering(3),
             distributed.KMeans(3),
-            peer.KMeans(3, init="random", max_iter=1),
+            _peer().KMeans(3, "random", max_iter=1),
         ):
             model.fit(warm_up).labels_.compute()
-        for name, (X, y), models in [
-            ("10 blobs", blobs(n_rows, 10), spectral(10, [1 / 64]) | means(10)),
-            ("shapes", shapes(n_rows), spectral(N_SHAPES, [2])),
-            ("50 blobs", blobs(n_rows, 50), means(50)),
-        ]:
+        for name, (X, y) in sets.items():
             rows = da.from_array(X, chunks=(FILE_ROWS, -1)).persist()
             rows.sum().compute()
-            for method, model in models.items():
+            for library, model in zip(["m3", "dask-ml"], make_models(name, int(y.max()) + 1), strict=True):
                 used = cpu_seconds(client)
                 labels, seconds = timed(lambda model=model, rows=rows: model.fit(rows).labels_.compute())
-                cost = {"SSE": float(model.inertia_)} if hasattr(model, "inertia_") else {}
+                times = {"seconds": seconds, "CPU seconds": cpu_seconds(client) - used}
                 yield {
                     "set": name,
-                    "method": method,
-                    "seconds": seconds,
-                    "CPU seconds": cpu_seconds(client) - used,
+                    "library": library,
+                    **times,
                     "ARI": adjusted_rand_score(y, labels),
-                    **cost,
                 }
 
 
-PARTS = {"quality": quality, "parquet": parquet, "peers": peers}
+def _peer():
+    import dask_ml.cluster
+
+    return dask_ml.cluster
+
+
+def kmeans_race(options):
+    def make_models(_, k):
+        return distributed.KMeans(k, random_state=0), _peer().KMeans(k, random_state=0)
+
+    return _race({f"{k} blobs": blobs(options.peer_rows, k) for k in (10, 50)}, make_models)
+
+
+def spectral_race(options):
+    gammas = {"10 blobs": 1 / (2 * N_COLUMNS), "shapes": 2}  # dask-ml's default of 1 suits neither
+
+    def make_models(name, k):
+        theirs = _peer().SpectralClustering(k, gamma=gammas[name], persist_embedding=True, random_state=0)
+        return distributed.SpectralClustering(k, random_state=0), theirs
+
+    return _race({"10 blobs": blobs(options.peer_rows, 10), "shapes": shapes(options.peer_rows)}, make_models)
+
+
+PARTS = {"quality": quality, "parquet": parquet, "kmeans": kmeans_race, "spectral": spectral_race}
 
 
 def main():

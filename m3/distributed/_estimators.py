@@ -15,7 +15,7 @@ from m3.extension._blocks import Block
 from m3.extension._landmark_fit import fit_twin
 from m3.supervised._labels import _known
 
-#: Fitted in a few seconds, and a model of some 20 MB for rows of a few dozen columns.
+#: Fitted in a few seconds, and a model of some 30 MB for rows of a few dozen columns.
 DEFAULT_LANDMARKS = 50_000
 
 
