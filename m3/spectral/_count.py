@@ -77,7 +77,10 @@ def rank_counts(
     is_clear = max(_gap_evidence(levels[k - 1], values) for k in counts) > _GAP_THRESHOLD
     if regularization or (not is_clear and rows is None and values[1] > _EXPANDER):
         scores = [_modularity(levels[k - 1]) for k in counts]
-        is_clear = 1 - values[1] > _BULK_MARGIN * _bulk_edge(nodes, regularization)
+        edge = _BULK_MARGIN * _bulk_edge(nodes, regularization)
+        # Blocks put a few eigenvalues outside the bulk; a geometric graph's leave it only gradually.
+        beyond = values[min(2 * counts[np.argmax(scores)], len(values) - 1)]
+        is_clear = 1 - values[1] > edge and (regularization > 0 or 1 - beyond < edge)
     else:
         scores = [
             _score(levels[k - 1], levels[k].leakages.max() if k < len(levels) else 1, values[k])

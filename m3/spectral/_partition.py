@@ -110,7 +110,7 @@ def _usual_graph(graph: RowGraph, plan: Plan) -> RowGraph | None:
     if graph.linker is None or (is_usual_plan and isinstance(graph.linker, NeighborLinker)):
         return None if is_usual_plan else graph
     index = graph.linker.index
-    count = usual_neighbors(*index.rows.shape, sharp=True)
+    count = usual_neighbors(index.rows.shape[0], index.n_columns, sharp=True)
     weights, linker = NeighborLinker.on_index(index, min(count, index.rows.shape[0] - 1), sharpen=True)
     return RowGraph(weights, graph.row_nodes, graph.preparation, linker)
 

@@ -21,6 +21,8 @@ from m3.spectral._minimize.search import Search, peel_lightest_cuts
 from m3.spectral._moves import Nodes
 
 _VECTOR_TOL = 1e-2
+# On a large graph, rounds double the time and gain under 1%.
+_MOST_ROUNDS, _ROUND_EDGES = 4, 400_000
 
 
 class MinimizedCut(NamedTuple):
@@ -35,7 +37,7 @@ def minimize_cut(
     n_clusters: int,
     cut: str = "normalized",
     *,
-    n_rounds: int = 4,
+    n_rounds: int | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> MinimizedCut:
@@ -54,8 +56,9 @@ def minimize_cut(
     W : matrix or networkx graph
     n_clusters : int
     cut : {"min", "ratio", "normalized", "minmax"}
-    n_rounds : int
-        Rounds of splitting and merging after the starts. More take longer and cut a little lower.
+    n_rounds : int, optional
+        Rounds of splitting and merging after the starts. More take longer and cut a little lower. By
+        default four, falling to none for graphs of over 200,000 edges.
     random_state : int, Generator or None
     n_jobs : int or None
 
@@ -68,6 +71,8 @@ def minimize_cut(
     criterion, weights = choose("cut", cut, CUTS), without_specks(as_graph(W))
     if check_count("n_clusters", n_clusters) > weights.shape[0]:
         raise ValueError(f"n_clusters is {n_clusters}, but the graph has only {weights.shape[0]} nodes.")
+    if n_rounds is None:
+        n_rounds = min(_MOST_ROUNDS, _ROUND_EDGES // max(1, weights.nnz))
     with threads(n_jobs):
         labels = _minimize(
             weights, n_clusters, criterion, check_count("n_rounds", n_rounds, 0), as_generator(random_state)

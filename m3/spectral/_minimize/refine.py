@@ -10,13 +10,15 @@ from m3.graph._laplacian import degrees
 from m3.spectral._coarsen import aggregate
 from m3.spectral._cuts import Cut
 from m3.spectral._minimize.heap import Heap, clear, pop, set_key
-from m3.spectral._moves import Nodes, best_move, move
+from m3.spectral._moves import Nodes, best_move, descend, move
 
 # A chain is given up after looking at this many edges without a new best.
 _PATIENCE_EDGES = 1500
 # Chains start from nodes with at least this share of their edges in other clusters.
 _SEED_SHARE = 0.25
 _PASSES = 3
+# A chain's step costs the square of the degree, so a large graph denser than this gets greedy moves only.
+_CHAIN_DEGREE, _CHEAP_EDGES = 12, 20_000
 _GROUP_SIZE = 3
 # Coarsening stops when a level keeps this share of the nodes.
 _STALLED = 0.9
@@ -66,6 +68,8 @@ def _crosses(nodes: Nodes, labels: Array) -> Array:
 
 def climb(nodes: Nodes, labels: Array, cut: Cut, rng: np.random.Generator) -> Array:
     """New labels that are no worse, with every cluster kept."""
+    if len(nodes.values) > max(_CHAIN_DEGREE * len(labels), _CHEAP_EDGES):
+        return descend(nodes, labels, cut)
     labels, heap = labels.astype(np.int32), Heap.empty(len(labels))
     linked = degrees(nodes.weights)
     for _ in range(_PASSES):
