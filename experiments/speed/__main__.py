@@ -22,7 +22,7 @@ def main():
     warnings.simplefilter("ignore", UserWarning)
     for name in options.only or [*CASES, *PARTS]:
         if name in PARTS:
-            for what, seconds, remark in PARTS[name](arena):
+            for what, seconds, remark in PARTS[name]():
                 print(f"{what:48} {seconds:9.4f} s  {remark}", flush=True)
             continue
         records = pd.DataFrame(run_case(arena, name, CASES[name](options.data), options.limit))

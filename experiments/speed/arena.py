@@ -104,7 +104,10 @@ class Arena:
             for name, done in runs.items():
                 if "error" not in done[0] and (done[0]["seconds"] < REPEAT_BELOW or name in rivals):
                     done.append(self._run(name, task, None))
-        return {
-            name: done[0] | sorted(done, key=lambda run: run["seconds"])[len(done) // 2]
-            for name, done in runs.items()
-        }
+        return {name: _typical(done) for name, done in runs.items()}
+
+
+def _typical(runs):
+    """The run of median time. Later runs reuse freed memory, so the first one's peak stands."""
+    median = sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
+    return runs[0] | median | {"extra_mb": runs[0].get("extra_mb")}

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from experiments.speed.arena import Arena
 from experiments.speed.cases import blobs, curved
 from experiments.speed.contenders import Task
 from m3 import SpectralClustering, SpectralEmbedding
@@ -34,11 +35,11 @@ def seconds(work, repeats=3):
     return float(np.median(times))
 
 
-def growth(arena):
+def growth():
     for name, make in {"3 columns": blobs, "50 columns": curved}.items():
         for n_rows in (100_000, 1_000_000):
             X = make(n_rows).X
-            run = arena.race([], Task(X, 10), None, rivals=["m3"])["m3"]
+            run = Arena().race([], Task(X, 10), None, rivals=["m3"])["m3"]
             yield (
                 f"{name}, {n_rows:,} rows",
                 run["seconds"],
@@ -46,7 +47,7 @@ def growth(arena):
             )
 
 
-def threading(_):
+def threading():
     for name, X in {"300,000 × 3": blobs(300_000).X, "200,000 × 50": curved(200_000).X}.items():
         one, two = (
             seconds(partial(SpectralClustering(10, n_jobs=n_jobs, random_state=0).fit, X))
@@ -55,7 +56,7 @@ def threading(_):
         yield f"{name}, two threads", two, f"{one / two:.2f}x one thread"
 
 
-def start_up(_):
+def start_up():
     def run(home, **variables):
         subprocess.run(
             [sys.executable, "-c", SCRIPT.format(home=home)],
@@ -72,7 +73,7 @@ def start_up(_):
         yield "the first run ever", time.perf_counter() - started, ""
 
 
-def operations(_):
+def operations():
     from sklearn.metrics.pairwise import rbf_kernel
     from sklearn.neighbors import radius_neighbors_graph
 
@@ -113,7 +114,7 @@ def operations(_):
         yield f"{name}, one row", seconds(partial(method, new[:1]), 21), ""
 
 
-def kernels(_):
+def kernels():
     rng = np.random.default_rng(0)
     square, rows = rng.random((3000, 3000), np.float32), rng.random((30_000, 64), np.float32)
     gemm = 3000**3 / seconds(lambda: square @ square)
