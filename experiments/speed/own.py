@@ -49,10 +49,8 @@ def growth():
 
 def threading():
     for name, X in {"300,000 × 3": blobs(300_000).X, "200,000 × 50": curved(200_000).X}.items():
-        one, two = (
-            seconds(partial(SpectralClustering(10, n_jobs=n_jobs, random_state=0).fit, X))
-            for n_jobs in (1, 2)
-        )
+        fits = [partial(SpectralClustering(10, n_jobs=n_jobs, random_state=0).fit, X) for n_jobs in (1, 2)]
+        one, two = np.median([[seconds(fit, 1) for fit in fits] for _ in range(3)], axis=0)
         yield f"{name}, two threads", two, f"{one / two:.2f}x one thread"
 
 
