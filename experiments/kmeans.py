@@ -13,7 +13,8 @@ from sklearn.datasets import make_blobs
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from experiments.data import argument_parser, load_corpus, load_shape, load_table
-from m3.cluster import BisectingKMeans, FuzzyCMeans, KMeans, block_sums
+from m3.cluster import BisectingKMeans, FuzzyCMeans, KMeans
+from m3.metrics import sum_of_squared_distances
 
 FUZZY_STEPS = 50
 
@@ -47,7 +48,7 @@ def race(contenders, name, options):
         make(k, random_state=0).fit(X[:3000])  # compiles, and loads libraries
         seeds = range(options.seeds if contender.startswith("m3") else options.peer_seeds)
         models, seconds = zip(*(timed(make(k, random_state=seed).fit, X) for seed in seeds), strict=True)
-        errors = [block_sums(X, model.cluster_centers_.astype(np.float64)).cost for model in models]
+        errors = [sum_of_squared_distances(X, model.labels_) for model in models]
         yield {
             "set": name,
             "k": k,

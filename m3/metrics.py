@@ -6,8 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics.cluster import contingency_matrix
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import column_or_1d
 
 from m3._core.checks import Array, check_rows
 
@@ -35,30 +34,41 @@ def _groups(labels: ArrayLike) -> _Groups:
     return _Groups(*np.unique(column, return_inverse=True))
 
 
+def _check_count(groups: _Groups, n_rows: int) -> None:
+    if len(groups.codes) != n_rows:
+        raise ValueError(f"There are {len(groups.codes)} labels for {n_rows} rows; give one for each.")
+
+
 def _match(truth: _Groups, found: _Groups) -> tuple[Array, Array, int]:
     """The codes of the matched groups and clusters, and how many rows they share."""
-    check_consistent_length(truth.codes, found.codes)
-    if len(truth.names) * len(found.names) > _MAX_TABLE_CELLS:
+    _check_count(found, len(truth.codes))
+    n_groups, n_clusters = len(truth.names), len(found.names)
+    if n_groups * n_clusters > _MAX_TABLE_CELLS:
         raise ValueError(
-            f"{len(truth.names):,} groups and {len(found.names):,} clusters are too many to match. "
+            f"{n_groups:,} groups and {n_clusters:,} clusters are too many to match. "
             "Check that both arguments are labels, not measurements."
         )
-    table = contingency_matrix(truth.codes, found.codes)
+    cells = truth.codes * n_clusters + found.codes
+    table = np.bincount(cells, minlength=n_groups * n_clusters).reshape(n_groups, n_clusters)
     groups, clusters = linear_sum_assignment(table, maximize=True)
     return groups, clusters, int(table[groups, clusters].sum())
 
 
 def _means(rows: Any, groups: _Groups) -> Array:
-    check_consistent_length(rows, groups.codes)
+    _check_count(groups, rows.shape[0])
     members = sp.csr_array((np.ones(rows.shape[0]), (groups.codes, np.arange(rows.shape[0]))))
     sums = members @ rows
     return (sums.toarray() if sp.issparse(sums) else sums) / np.bincount(groups.codes)[:, None]
 
 
 def _as_float64(X: Any) -> Any:
-    """Dense rows are measured from the first, so that an offset costs their sums no digits."""
+    """A copy, measured from the first row so that an offset costs no digits. Sparse rows stay as sparse."""
     rows = check_rows(X).astype(np.float64, copy=False)
-    return rows if sp.issparse(rows) else rows - rows[0]
+    if not sp.issparse(rows):
+        return rows - rows[0]
+    is_full = np.bincount(rows.indices, minlength=rows.shape[1]) == rows.shape[0]
+    origin = rows[:1].toarray()[0] * is_full
+    return sp.csr_array((rows.data - origin[rows.indices], rows.indices, rows.indptr), rows.shape)
 
 
 def _squared_distances(X: Any, labels: ArrayLike) -> Array:

@@ -7,7 +7,18 @@ import numpy as np
 from m3._core.checks import Array
 from m3._core.compile import kernel
 from m3._core.distances import GROUP, as_tiles, group_costs
-from m3._core.lanes import LANES, at_most, lane_min, load, lowest_bit, maximum, minimum, splat, store
+from m3._core.lanes import (
+    LANES,
+    at_most,
+    lane_min,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    splat,
+    store,
+    whole_lanes,
+)
 from m3._core.threads import run_blocks
 
 # Row-by-centre-by-column steps in a block: long enough to hide the cost of handing it to a thread.
@@ -27,18 +38,16 @@ class Nearest(NamedTuple):
 
 
 @kernel
-def _two_nearest(
+def fill_two_nearest(
     rows: Array,
     picks: Array,
     tiles: Array,
     manhattan: bool,
-    hide_lane: Array,
-    found: Array,
-    group: Array,
-    labels: Array,
-    costs: Array,
-    runner_up: Array,
+    scratch: tuple[Array, Array, Array],
+    out: tuple[Array, Array, Array],
 ) -> None:
+    """`two_nearest` for one block, with centres in `tiles`, and `scratch` from `search_scratch`."""
+    (hide_lane, found, group), (labels, costs, runner_up) = scratch, out
     for first in range(0, len(picks), GROUP):
         for g in range(GROUP):
             group[g] = picks[min(first + g, len(picks) - 1)]
@@ -78,8 +87,16 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def _block_rows(tiles: Array) -> int:
-    return max(GROUP * LANES, _BLOCK_WORK // (len(tiles) * LANES * (tiles.shape[1] + _PICKING_COLUMNS)))
+def block_rows(centers: Array) -> int:
+    """The rows that one thread compares with these centres at a time."""
+    work = whole_lanes(len(centers)) * (centers.shape[1] + _PICKING_COLUMNS)
+    return max(GROUP * LANES, _BLOCK_WORK // work)
+
+
+def search_scratch(tiles: Array) -> tuple[Array, Array, Array]:
+    """Room for one thread's `fill_two_nearest`."""
+    found = np.empty((len(tiles), GROUP, LANES), tiles.dtype)
+    return _HIDE_LANE[tiles.dtype], found, np.empty(GROUP, np.intp)
 
 
 def two_nearest(rows: Array, centers: Array, manhattan: bool = False, picks: Array | None = None) -> Nearest:
@@ -90,11 +107,10 @@ def two_nearest(rows: Array, centers: Array, manhattan: bool = False, picks: Arr
     costs, runner_up = np.empty(len(chosen), rows.dtype), np.empty(len(chosen), rows.dtype)
 
     def search(a: int, b: int) -> None:
-        scratch = np.empty((len(tiles), GROUP, LANES), rows.dtype), np.empty(GROUP, np.intp)
-        results = labels[a:b], costs[a:b], runner_up[a:b]
-        _two_nearest(rows, chosen[a:b], tiles, manhattan, _HIDE_LANE[rows.dtype], *scratch, *results)
+        out = labels[a:b], costs[a:b], runner_up[a:b]
+        fill_two_nearest(rows, chosen[a:b], tiles, manhattan, search_scratch(tiles), out)
 
-    run_blocks(search, len(chosen), _block_rows(tiles))
+    run_blocks(search, len(chosen), block_rows(centers))
     return Nearest(labels, costs, runner_up)
 
 
@@ -112,5 +128,5 @@ def center_costs(rows: Array, centers: Array, manhattan: bool = False) -> Array:
         scratch = np.empty((GROUP, LANES), rows.dtype), np.empty(GROUP, np.intp)
         _all_costs(rows[a:b], tiles, manhattan, *scratch, out[a:b])
 
-    run_blocks(fill, len(rows), _block_rows(tiles))
+    run_blocks(fill, len(rows), block_rows(centers))
     return out[:, : len(centers)]

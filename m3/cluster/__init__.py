@@ -1,7 +1,6 @@
 """k-means and its family, and the libraries' methods in the same form."""
 
 from m3.cluster._bisecting import BisectingKMeans
-from m3.cluster._blocks import BlockSums, block_sums
 from m3.cluster._canopy import Canopy
 from m3.cluster._fuzzy import FuzzyCMeans
 from m3.cluster._kmeans import KMeansResult, kmeans
@@ -17,7 +16,6 @@ __all__ = [
     "DBSCAN",
     "Agglomerative",
     "BisectingKMeans",
-    "BlockSums",
     "Canopy",
     "FuzzyCMeans",
     "KMeans",
@@ -26,7 +24,6 @@ __all__ = [
     "Profile",
     "RestartReport",
     "Trait",
-    "block_sums",
     "cluster_profiles",
     "cut_tree",
     "kmeans",

@@ -1,5 +1,6 @@
 """Bisecting k-means, by the greatest fall in cost."""
 
+import heapq
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,65 +11,45 @@ from m3._core.progress import progress, stage
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
 from m3.cluster._base import CenterClusterer
-from m3.cluster._kmeans import Recipe, make_recipe
-from m3.cluster._lloyd import Solution, Stop, lloyd
+from m3.cluster._halves import Halves, split_in_two
+from m3.cluster._lloyd import Stop, lloyd
 from m3.cluster._points import Points, Units
 from m3.cluster._problem import Problem, nearest_centers
-from m3.cluster._seeding import summarize
-
-# Every cluster gets a trial split, from starts compared on a summary; only the one chosen is finished.
-_TRIAL_ROWS, _TRIAL_STOP = 2000, Stop(max_iter=50, gain=3e-4)
 
 
-class _Leaf(NamedTuple):
-    """A cluster, and the best way found to split it (None if its rows are all equal)."""
+class _Split(NamedTuple):
+    """The cluster that was split, its two centres, and the total cost before."""
 
-    points: Points
-    center: Array
-    cost: float
-    split: Solution | None
-
-    @property
-    def fall(self) -> float:
-        return -np.inf if self.split is None else self.cost - self.split.cost
-
-
-def _trial_split(points: Points, recipe: Recipe, n_init: int, rng: np.random.Generator) -> Solution | None:
-    if len(points.distinct(2)) < 2:
-        return None
-    summary = summarize(points, 2, _TRIAL_ROWS, rng)
-    split = recipe._replace(stop=_TRIAL_STOP).best_of(n_init, summary, 2, rng)
-    if summary is not points:
-        split = lloyd(points, split.centers, _TRIAL_STOP, recipe.median)
-    return split if np.ptp(split.nearest.labels) else None  # rows may differ by less than costs can show
+    cluster: int
+    centers: Array
+    total: float
 
 
 def _grow(
-    points: Points, n_clusters: int, recipe: Recipe, n_init: int, rng: np.random.Generator
-) -> tuple[Array, list[tuple[int, Array, float]]]:
-    """The leaves' centres, and each split: the cluster, its two centres, and the total cost before it."""
-    splits: list[tuple[int, Array, float]] = []
-
-    def leaf(members: Points, center: Array, costs: Array) -> _Leaf:
-        trial = _trial_split(members, recipe, n_init, rng) if len(splits) < n_clusters - 1 else None
-        return _Leaf(members, center, float(members.weights @ costs), trial)
-
-    root = lloyd(points, points.dense([0]), Stop(max_iter=1), recipe.median)
-    leaves = [leaf(points, root.centers[0], root.nearest.costs)]
-    while len(leaves) < n_clusters:
-        chosen = int(np.argmax([candidate.fall for candidate in leaves]))
-        members, _, _, trial = leaves[chosen]
-        if trial is None:
-            break
-        split = lloyd(members, trial.centers, recipe.stop, recipe.median)
-        splits.append((chosen, split.centers, sum(candidate.cost for candidate in leaves)))
-        sides = [np.flatnonzero(split.nearest.labels == side) for side in (0, 1)]
-        leaves[chosen], new = (
-            leaf(members.subset(rows), center, split.nearest.costs[rows])
-            for rows, center in zip(sides, split.centers, strict=True)
-        )
-        leaves.append(new)
-    return np.array([final.center for final in leaves]), splits
+    points: Points, n_clusters: int, n_init: int, rng: np.random.Generator
+) -> tuple[Array, list[_Split]]:
+    """The leaves' centres, and the splits in order."""
+    root = lloyd(points, points.dense([0]), Stop(max_iter=1), median=points.metric.manhattan)
+    centers, costs = root.centers.repeat(n_clusters, axis=0), np.zeros(n_clusters)
+    costs[0] = root.cost
+    splits: list[_Split] = []
+    # By the fall in cost, greatest first. Until a cluster's split is tried, its whole cost stands in for
+    # the fall, which cannot be more; so a cluster that could not win is never tried.
+    queue: list[tuple[float, int, Array, Halves | None]] = [(-root.cost, 0, points.everyone, None)]
+    while queue and len(splits) < n_clusters - 1:
+        _, cluster, members, halves = heapq.heappop(queue)
+        if halves is None:
+            if halves := split_in_two(points, members, n_init, rng):
+                fall = costs[cluster] - points.weights[members] @ halves.costs
+                heapq.heappush(queue, (-fall, cluster, members, halves))
+            continue
+        splits.append(_Split(cluster, halves.centers, costs.sum()))
+        sides = ~halves.is_second, halves.is_second
+        for child, center, side in zip((cluster, len(splits)), halves.centers, sides, strict=True):
+            rows = members[side]
+            centers[child], costs[child] = center, points.weights[rows] @ halves.costs[side]
+            heapq.heappush(queue, (-costs[child], child, rows, None))
+    return centers[: len(splits) + 1], splits
 
 
 def _as_linkage(parents: Array, heights: Array) -> Array:
@@ -141,16 +122,14 @@ class BisectingKMeans(CenterClusterer):
         with threads(self.n_jobs), progress(self.verbose), stage("bisecting k-means"):
             problem = Problem(validate_rows(self, X, reset=True), sample_weight, self.metric)
             units, n_clusters = problem.units, problem.feasible_clusters(self.n_clusters)
-            recipe = make_recipe(problem, 2, algorithm="lloyd")
             n_init, rng = check_count("n_init", self.n_init), as_generator(self.random_state)
-            centers, splits = _grow(problem.points, n_clusters, recipe, n_init, rng)
+            centers, splits = _grow(problem.points, n_clusters, n_init, rng)
 
             parents, pairs, totals = zip(*splits, strict=True) if splits else ((), (), ())
             self.cluster_centers_ = centers * units.scale
             self.split_clusters_ = np.array(parents, np.int32)
-            self.split_centers_ = (
-                np.array(pairs, centers.dtype).reshape(-1, 2, centers.shape[1]) * units.scale
-            )
+            self.split_centers_ = np.array(pairs, centers.dtype).reshape(-1, 2, centers.shape[1])
+            self.split_centers_ *= units.scale
             self.linkage_ = _as_linkage(self.split_clusters_, units.cost(np.array(totals)))
             self.labels_, costs = self._assign(problem.every, centers, units)
             self.inertia_ = units.cost(float(problem.every.weights @ costs))
@@ -158,11 +137,12 @@ class BisectingKMeans(CenterClusterer):
 
     def _assign(self, points: Points, centers: Array, units: Units) -> tuple[Array, Array]:
         labels, costs, _ = nearest_centers(points, centers[:1])
-        for child, (parent, pair) in enumerate(
-            zip(self.split_clusters_, self.split_centers_, strict=True), 1
-        ):
-            members = np.flatnonzero(labels == parent)
-            if len(members):
-                sides, costs[members], _ = nearest_centers(points.subset(members), pair / units.scale)
-                labels[members[sides == 1]] = child
+        members = [points.everyone[~points.directionless()]]
+        for parent, pair in zip(self.split_clusters_, self.split_centers_ / units.scale, strict=True):
+            rows = members[parent]
+            sides, costs[rows], _ = points.nearest(pair, rows)
+            members[parent] = rows[sides == 0]
+            members.append(rows[sides == 1])
+        for cluster, rows in enumerate(members):
+            labels[rows] = cluster
         return labels, costs

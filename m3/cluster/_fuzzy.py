@@ -121,8 +121,8 @@ class FuzzyCMeans(CenterClusterer):
         sample = summarize(points, len(start), max(_TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER * len(start)), rng)
         hard = lloyd(sample, start, Stop(_TRIAL_STEPS)).centers
         for m in _EXPONENTS[:-1]:
-            trial = fuzzy_c_means(sample, hard, m, _TRIAL_STEPS, self.tol)
-            if (_gaps(trial.centers) >= _CROWDED * _gaps(hard)).all():
+            soft, _ = fuzzy_c_means(sample, hard, m, _TRIAL_STEPS, float(self.tol))
+            if (_gaps(soft) >= _CROWDED * _gaps(hard)).all():
                 return m
         return _EXPONENTS[-1]
 

@@ -49,11 +49,6 @@ class Recipe(NamedTuple):
             centers = settle_on_summary(points, centers, self.median, rng)
         return lloyd(points, centers, self.stop, self.median)
 
-    def best_of(self, n_runs: int, points: Points, n_clusters: int, rng: np.random.Generator) -> Solution:
-        """The cheapest of several runs; the earliest, in a tie."""
-        runs = repeat(partial(self.run, points, n_clusters), n_runs, points, rng)
-        return min(runs, key=lambda run: run.cost)
-
 
 def repeat(
     run: Callable[[np.random.Generator], Any], n_runs: int, points: Points, rng: np.random.Generator
@@ -124,7 +119,8 @@ def solve(
     if n_feasible < n_clusters:  # the spare centres repeat the first, which wins every tie
         firsts = points.distinct(n_feasible)
         return as_result(problem, evaluate(points, points.dense(firsts + [0] * (n_clusters - n_feasible))))
-    return as_result(problem, recipe.best_of(n_runs, points, n_clusters, as_generator(random_state)))
+    runs = repeat(partial(recipe.run, points, n_clusters), n_runs, points, as_generator(random_state))
+    return as_result(problem, min(runs, key=lambda run: run.cost))
 
 
 def kmeans(

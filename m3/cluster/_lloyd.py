@@ -1,21 +1,14 @@
-"""Lloyd's iteration: give each row to its nearest centre, move each centre to its rows, repeat.
-
-The result is the plain method's, but a step looks only at rows that might change sides. Each row
-keeps a *lead*, by which its centre is nearer than any other, and moving centres wear it down
-(G. Hamerly's bounds, folded into one number).
-"""
+"""Lloyd's iteration: give each row to its nearest centre, move each centre to its rows, repeat."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from m3._core.centers import Nearest
+from m3._core.centers import Nearest, block_rows, read_only, search_scratch
 from m3._core.checks import Array
-from m3._core.compile import kernel
+from m3._core.distances import as_tiles
 from m3.cluster._points import Points
-
-# Leads are understated by more than float32 rounding, so that no near tie is skipped.
-_LEAD_SAFETY = 1 - 1e-4
+from m3.cluster._steps import Ledger, move_centers, place_means, relabel, take_steps, wear_leads
 
 
 class Stop(NamedTuple):
@@ -46,161 +39,86 @@ def evaluate(points: Points, centers: Array, n_iter: int = 0) -> Solution:
     return Solution(centers, nearest, float(points.weights @ nearest.costs), n_iter)
 
 
-@kernel
-def _wear_leads(labels: Array, drifts: Array, wear: Array, leads: Array, doubtful: Array) -> int:
-    """Reduce the leads by how far centres drifted; list the rows with none left, and count them."""
-    fastest, top, second = 0, 0.0, 0.0
-    for c in range(len(drifts)):
-        if drifts[c] > top:
-            fastest, top, second = c, drifts[c], top
-        elif drifts[c] > second:
-            second = drifts[c]
-    for c in range(len(drifts)):
-        wear[c] = drifts[c] + (second if c == fastest else top)
-    count = 0
-    for row in range(len(labels)):
-        lead = leads[row] - wear[np.uintp(labels[row])]
-        leads[row] = lead
-        doubtful[np.uintp(count)] = row
-        count += not lead > 0
-    return count
+def is_serial(points: Points, centers: Array, median: bool) -> bool:
+    """Whether a run is one kernel on one thread. On so few rows, Python would outlast the steps."""
+    return isinstance(points.rows, np.ndarray) and not median and len(points) <= block_rows(centers)
 
 
-@kernel
-def _relabel(
-    picks: Array, found: tuple[Array, Array, Array], manhattan: bool, state: tuple[Array, ...], moves: Array
-) -> int:
-    """Record what was `found` for the picked rows. List (row, from, to) in `moves`, and count them."""
-    winners, costs, runner_up = found
-    labels, leads, weights, totals, counts = state
-    n_moves = 0
-    for at in range(len(picks)):
-        row = np.uintp(picks[at])
-        near, far = (costs[at], runner_up[at]) if manhattan else (np.sqrt(costs[at]), np.sqrt(runner_up[at]))
-        leads[row] = far * _LEAD_SAFETY - near
-        old, new = labels[row], winners[at]
-        if old != new:
-            moves[0, n_moves], moves[1, n_moves], moves[2, n_moves] = row, old, new
-            n_moves += 1
-            labels[row] = new
-            totals[new] += weights[row]
-            counts[new] += 1
-            if old >= 0:
-                totals[old] -= weights[row]
-                counts[old] -= 1
-    return n_moves
-
-
-@kernel
-def _place_means(
-    sums: Array, totals: Array, touched: Array, origin: Array, unit_length: bool, out: Array
-) -> None:
-    for c in range(len(sums)):
-        if not touched[c]:
-            continue
-        squares = 0.0 if unit_length else 1.0
-        for j in range(len(origin) if unit_length else 0):
-            mean = origin[j] + sums[c, j] / totals[c]
-            squares += mean * mean
-        if squares > 0:  # else opposite rows cancel, and any direction serves them equally
-            factor = 1 / np.sqrt(squares)
-            for j in range(len(origin)):
-                out[c, j] = (origin[j] + sums[c, j] / totals[c]) * factor
-
-
-@kernel
-def _measure_drifts(
-    old: Array, new: Array, totals: Array, manhattan: bool, drifts: Array
-) -> tuple[float, float]:
-    """Fill in how far each centre went. Return the sum of those costs, plain and weighted."""
-    movement = gain = 0.0
-    for c in range(len(old)):
-        cost = 0.0
-        for j in range(old.shape[1]):
-            gap = np.float64(new[c, j]) - old[c, j]
-            cost += abs(gap) if manhattan else gap * gap
-        drifts[c] = cost if manhattan else np.sqrt(cost)
-        movement += cost
-        gain += cost * totals[c]
-    return movement, gain
-
-
-class _Partition:
-    """The rows' labels and leads, and each cluster's running sums."""
+class _Run:
+    """The centres, and the ledger of their rows."""
 
     def __init__(self, points: Points, start: Solution, median: bool) -> None:
-        n_rows, n_clusters = len(points), len(start.centers)
-        self.points, self.centers, self.median = points, start.centers, median
-        self.labels, self.leads = np.full(n_rows, -1, np.int32), np.empty(n_rows)
-        self.totals, self.counts = np.zeros(n_clusters), np.zeros(n_clusters, np.intp)
-        self.sums = np.zeros(start.centers.shape)
-        self.drifts, self.wear = np.zeros(n_clusters), np.zeros(n_clusters)
-        self.doubtful, self.moves = np.empty(n_rows, np.int32), np.empty((3, n_rows), np.int32)
-        self.touched = np.zeros(n_clusters, bool)
-        self.record(points.everyone, start.nearest, first=True)
+        self.points, self.median = points, median
+        self.centers, self.targets = start.centers.copy(), start.centers.copy()
+        self.found = tuple(start.nearest)  # once it is in the ledger, it is room for later steps
+        self._open_ledger(start.nearest)
 
-    def record(self, picks: Array, found: Nearest, first: bool = False) -> int:
-        """Give the picked rows their new labels; return how many changed."""
-        state = self.labels, self.leads, self.points.weights, self.totals, self.counts
-        n_moves = _relabel(picks, tuple(found), self.points.metric.manhattan, state, self.moves)
-        rows, old, new = self.moves[0, :n_moves], self.moves[1, :n_moves], self.moves[2, :n_moves]
-        self.touched[new] = self.touched[old] = True
+    def _open_ledger(self, nearest: Nearest) -> None:
+        points = self.points
+        self.ledger = Ledger.blank(points.weights, self.centers.shape)
+        relabel(self.ledger, points.everyone, tuple(nearest), points.metric.manhattan)
         if not self.median:
-            self.points.add_rows(self.sums, rows, new)
-            if not first:
-                self.points.add_rows(self.sums, rows, old, -1.0)
-        return n_moves
-
-    def reassign(self) -> int:
-        """Give every row its nearest centre; return how many changed."""
-        picks = self.doubtful[: _wear_leads(self.labels, self.drifts, self.wear, self.leads, self.doubtful)]
-        return self.record(picks, self.points.nearest(self.centers, picks))
+            points.add_rows(self.ledger.sums, points.everyone, nearest.labels)
 
     def refill(self) -> None:
         """Give each empty cluster the row farthest from its centre that its own cluster can spare."""
-        costs = self.points.nearest(self.centers).costs
-        spare = (row for row in np.argsort(-costs, kind="stable") if self.counts[self.labels[row]] > 1)
-        no_lead = np.zeros(1, costs.dtype)
-        for empty, row in zip(np.flatnonzero(self.counts == 0), spare, strict=False):
-            self.sums[empty] = self.totals[empty] = 0  # rounding may have left crumbs
-            self.record(np.array([row], np.int32), Nearest(np.array([empty], np.int32), no_lead, no_lead))
+        (labels, costs, runner_up), counts = self.points.nearest(self.centers), self.ledger.counts
+        spare = (row for row in np.argsort(-costs, kind="stable") if counts[labels[row]] > 1)
+        for empty, row in zip(np.flatnonzero(counts == 0), spare, strict=False):
+            counts[labels[row]] -= 1
+            labels[row], runner_up[row] = empty, 0
+        # Sums are made anew: taking a far outlier out of one would leave nothing of its other rows.
+        self._open_ledger(Nearest(labels, costs, runner_up))
 
-    def move_centers(self) -> tuple[float, float]:
-        """Move each centre to its rows; return the movement and the gain, as `Stop` defines them."""
-        points, old, new = self.points, self.centers, self.centers.copy()
+    def advance(self, limits: tuple[int, float, float, float]) -> tuple[int, float, float, int]:
+        """Take one step, or as many as `take_steps` does; the result is as it says."""
+        points, ledger, centers, targets = self.points, self.ledger, self.centers, self.targets
+        manhattan, unit_length, _ = points.metric
+        if is_serial(points, centers, self.median):
+            space = read_only(points.rows), points.origin, manhattan, unit_length
+            tiles = as_tiles(centers, points.rows.dtype)
+            scratch = search_scratch(tiles)
+            return take_steps(ledger, space, centers, targets, tiles, scratch, self.found, limits)
         if self.median:
-            new[self.touched] = points.medians(self.labels, len(new))[self.touched]
+            targets = points.medians(ledger.labels, len(centers))
         else:
-            _place_means(self.sums, self.totals, self.touched, points.origin, points.metric.unit_rows, new)
-        self.centers = new
-        self.touched.fill(False)
-        return _measure_drifts(old, new, self.totals, points.metric.manhattan, self.drifts)
+            place_means(ledger.sums, ledger.totals, ledger.touched, points.origin, unit_length, targets)
+        movement, gain = move_centers(ledger, centers, targets, manhattan)
+        picks = ledger.doubtful[: wear_leads(ledger)]
+        n_moves = relabel(ledger, picks, tuple(points.nearest(centers, picks)), manhattan)
+        if not self.median:
+            moved = ledger.moves[0, :n_moves]
+            points.add_rows(ledger.sums, moved, ledger.moves[2])
+            points.add_rows(ledger.sums, moved, ledger.moves[1], -1.0)
+        return 1, movement, gain, n_moves
 
 
 def lloyd(points: Points, centers: Array, stop: Stop, median: bool = False) -> Solution:
     """Iterate from `centers` until a rule of `stop` holds, or the labels come round again."""
-    latest = evaluate(points, centers)
-    partition = _Partition(points, latest, median)
+    start = evaluate(points, centers)
+    run, cost, n_iter = _Run(points, start, median), start.cost, 0
     # Only the centre that minimises the cost guarantees that the cost falls.
     may_cycle = median != points.metric.manhattan
     visited: dict[int, int] = {}
     trail: list[Array] = []
-    has_empty = not partition.counts.all()
-    for n_iter in range(1, stop.max_iter + 1):
+    few_rows, has_empty = stop.changed_share * len(points), 0 in run.ledger.counts
+    while n_iter < stop.max_iter:
         if has_empty:
-            partition.refill()
-        movement, gain = partition.move_centers()
-        n_changed = partition.reassign()
-        has_empty = not partition.counts.all()
-        if not has_empty and (movement <= stop.movement or n_changed <= stop.changed_share * len(points)):
+            run.refill()
+        most_steps = 1 if may_cycle else stop.max_iter - n_iter
+        n_steps, movement, gain, n_changed = run.advance(
+            (most_steps, stop.movement, stop.gain * cost, few_rows)
+        )
+        n_iter, has_empty = n_iter + n_steps, 0 in run.ledger.counts
+        if not has_empty and (movement <= stop.movement or n_changed <= few_rows):
             break
-        if not has_empty and gain <= stop.gain * latest.cost:
-            latest = evaluate(points, partition.centers, n_iter)  # a poor start's cost is no yardstick
-            if gain <= 2 * stop.gain * latest.cost:
+        if not has_empty and gain <= stop.gain * cost:
+            latest = evaluate(points, run.centers, n_iter)  # a poor start's cost is no yardstick
+            if gain <= 2 * stop.gain * (cost := latest.cost):
                 return latest
         if may_cycle or has_empty:
-            trail.append(partition.centers)
-            since = visited.setdefault(hash(partition.labels.tobytes()), len(trail))
+            trail.append(run.centers.copy())
+            since = visited.setdefault(hash(run.ledger.labels.tobytes()), len(trail))
             if since < len(trail):
                 return min((evaluate(points, step, n_iter) for step in trail[since:]), key=lambda s: s.cost)
-    return evaluate(points, partition.centers, n_iter)
+    return evaluate(points, run.centers, n_iter)

@@ -4,18 +4,18 @@ Tables here have a line for each centre, so that the loops run along the rows an
 """
 
 import math
-from functools import partial
-from typing import NamedTuple
+from operator import methodcaller
 
 import numpy as np
 import scipy.sparse as sp
 
-from m3._core.checks import Array, Rows
+from m3._core.checks import Array
 from m3._core.compile import inlined, kernel
 from m3._core.distances import GROUP, as_tiles, group_costs
-from m3._core.lanes import LANES, load, store
+from m3._core.lanes import LANES, lane_sum, load, multiply_add, splat, store
 from m3._core.threads import run_each
 from m3.cluster._points import Points
+from m3.cluster._steps import place_means
 
 # The fused step works on so many rows at a time, whose tables stay in the nearest cache.
 _CHUNK = 8 * LANES
@@ -23,13 +23,6 @@ _CHUNK = 8 * LANES
 _BLOCK_WORK, _MEMBERSHIP_COLUMNS = 2**21, 16
 # Each block of sparse rows returns sums as large as the centres, which must be small beside its work.
 _SPARSE_BLOCK_ROWS = 8192
-
-
-class FuzzyFit(NamedTuple):
-    """Where the iteration ended."""
-
-    centers: Array
-    n_iter: int
 
 
 def _n_squarings(m: float) -> int | None:
@@ -55,6 +48,17 @@ def memberships(costs: Array, m: float) -> Array:
 
 
 @inlined
+def _chunk_costs(tiles: Array, centers: Array, found: Array, group: Array, costs: Array) -> None:
+    for first in range(0, len(centers), GROUP):
+        for g in range(GROUP):
+            group[g] = min(first + g, len(centers) - 1)
+        for tile in range(_CHUNK // LANES):
+            group_costs(tiles, tile, centers, group, False, found)
+            for g in range(GROUP):
+                store(costs, group[g] * _CHUNK + tile * LANES, load(found, g * LANES))
+
+
+@inlined
 def _chunk_shares(costs: Array, n_squarings: int, shares: Array, lowest: Array, sums: Array) -> None:
     """`_shares` before the division by `sums`. The costs become closeness."""
     for row in range(_CHUNK):
@@ -72,95 +76,109 @@ def _chunk_shares(costs: Array, n_squarings: int, shares: Array, lowest: Array, 
             sums[row] += shares[c, row]
 
 
+@inlined
+def _chunk_sums(tiles: Array, origin: Array, pulls: Array, sums: Array, totals: Array) -> None:
+    for c in range(len(sums)):
+        total = splat(tiles, 0)
+        for tile in range(_CHUNK // LANES):
+            total = total + load(pulls, c * _CHUNK + tile * LANES)
+        totals[c] += lane_sum(total)
+        for j in range(len(origin)):
+            total, zero = splat(tiles, 0), splat(tiles, origin[j])
+            for tile in range(_CHUNK // LANES):
+                values = load(tiles, (tile * len(origin) + j) * LANES) - zero
+                total = multiply_add(values, load(pulls, c * _CHUNK + tile * LANES), total)
+            sums[c, j] += lane_sum(total)
+
+
 @kernel
-def _fused_pulls(
-    tiles: Array, centers: Array, weights: Array, n_squarings: int, tol: float, last: Array, pulls: Array
-) -> int:
-    """`_Block.pulls` in one pass, for dense rows. `last` holds a table for each chunk of rows."""
-    n_changed, n_centers = 0, len(centers)
+def _fused_sums(block: tuple, centers: Array, tol: float, sums: Array, totals: Array) -> int:
+    """`_Block.pull` in one pass. The block's tiles, weights and last memberships are cut into chunks."""
+    tiles, origin, weights, last, n_squarings = block
     costs, shares = np.empty_like(last[0]), np.empty_like(last[0])
-    scales, factors = np.empty_like(last[0, 0]), np.empty_like(last[0, 0])
+    scales, factors = np.empty_like(weights[0]), np.empty_like(weights[0])
     found, group = np.empty((GROUP, LANES), tiles.dtype), np.empty(GROUP, np.intp)
+    n_changed = 0
+    sums.fill(0)
+    totals.fill(0)
     for chunk in range(len(last)):
-        for first in range(0, n_centers, GROUP):
-            for g in range(GROUP):
-                group[g] = min(first + g, n_centers - 1)
-            for at in range(0, _CHUNK, LANES):
-                group_costs(tiles, (chunk * _CHUNK + at) // LANES, centers, group, False, found)
-                for g in range(GROUP):
-                    store(costs, group[g] * _CHUNK + at, load(found, g * LANES))
+        _chunk_costs(tiles[chunk], centers, found, group, costs)
         _chunk_shares(costs, n_squarings, shares, factors, scales)
         for row in range(_CHUNK):
             factors[row] = scales[row] = 1 / scales[row]
         for _ in range(n_squarings):
             for row in range(_CHUNK):
                 factors[row] = np.sqrt(factors[row])
-        for row in range(_CHUNK):
-            factors[row] *= weights[np.uintp(chunk * _CHUNK + row)]
-        for c in range(n_centers):
+        for c in range(len(centers)):
             for row in range(_CHUNK):
                 membership = shares[c, row] * scales[row]
                 n_changed += abs(membership - last[chunk, c, row]) > tol
                 last[chunk, c, row] = membership
-                pulls[c, np.uintp(chunk * _CHUNK + row)] = membership * costs[c, row] * factors[row]
+                shares[c, row] = membership * costs[c, row] * factors[row] * weights[chunk, row]
+        _chunk_sums(tiles[chunk], origin, shares, sums, totals)
     return n_changed
+
+
+@kernel
+def _fused_steps(block: tuple, unit_length: bool, max_iter: int, tol: float, centers: Array) -> int:
+    """`fuzzy_c_means` for a single block, on which Python would outlast the steps."""
+    sums, totals = np.empty(centers.shape), np.empty(len(centers))
+    for n_iter in range(max_iter):
+        if not _fused_sums(block, centers, tol, sums, totals):
+            return n_iter
+        place_means(sums, totals, totals > 0, block[1], unit_length, centers)
+    return max_iter
 
 
 class _Block:
     """Some rows, and their memberships at the last step."""
 
-    def __init__(self, points: Points, n_clusters: int, m: float) -> None:
-        rows = points.rows
-        self.points, self.m, self.weights = points, m, points.weights.astype(rows.dtype)
-        self.n_squarings = None if sp.issparse(rows) else _n_squarings(m)
-        self.last = np.full((n_clusters, len(points)), np.inf, rows.dtype)
-        if self.n_squarings is not None:  # pad to whole chunks, with weightless copies of the first row
-            spare = -len(rows) % _CHUNK
-            self.tiles = as_tiles(np.vstack([rows, rows[[0] * spare]]))
-            self.weights = np.append(self.weights, np.zeros(spare, rows.dtype))
-            self.last = np.full((len(self.weights) // _CHUNK, n_clusters, _CHUNK), np.inf, rows.dtype)
+    def __init__(self, points: Points, origin: Array, n_clusters: int, m: float) -> None:
+        self.points, self.m, self.weights = points, m, points.weights.astype(points.rows.dtype)
+        self.centered = points.centered(origin)
+        self.last = np.full((n_clusters, len(points)), np.inf, points.rows.dtype)
 
-    def pulls(self, centers: Array, tol: float) -> tuple[Array, int]:
-        """Each row's pull on each centre, weight · uᵐ, and how many memberships changed by over `tol`."""
-        if self.n_squarings is not None:
-            pulls = np.empty((len(centers), len(self.weights)), centers.dtype)
-            n_changed = _fused_pulls(
-                self.tiles, centers, self.weights, self.n_squarings, tol, self.last, pulls
-            )
-            return pulls[:, : len(self.points)], n_changed
+    def pull(self, centers: Array, tol: float) -> tuple[Array, Array, int]:
+        """The rows' sums by their pulls, weight · uᵐ; the pulls' totals; how many u changed by over `tol`."""
         shares, pulls = _shares(np.ascontiguousarray(self.points.costs(centers).T), self.m)
         n_changed, self.last = int(np.count_nonzero(abs(shares - self.last) > tol)), shares
         # u^(m−1) is the closeness times the row's largest u^(m−1), which spares a second power of the table.
         pulls *= self.weights * shares.max(axis=0) ** (self.m - 1)
         pulls *= shares
-        return pulls, n_changed
+        return np.ascontiguousarray(pulls @ self.centered, float), pulls.sum(axis=1, dtype=float), n_changed
 
 
-def fuzzy_c_means(points: Points, centers: Array, m: float, max_iter: int, tol: float) -> FuzzyFit:
-    """Iterate from `centers` until no membership changes by more than `tol`."""
+class _FusedBlock:
+    """A `_Block` of dense rows, for an m whose powers are squarings and square roots."""
+
+    def __init__(self, points: Points, origin: Array, n_clusters: int, m: float) -> None:
+        dtype, n_chunks = points.rows.dtype, -(-len(points) // _CHUNK)
+        # The last chunk is filled up with weightless copies of the last row.
+        tiles = as_tiles(points.rows.take(np.arange(n_chunks * _CHUNK), axis=0, mode="clip"))
+        weights = np.zeros((n_chunks, _CHUNK), dtype)
+        weights.ravel()[: len(points)] = points.weights
+        last = np.full((n_chunks, n_clusters, _CHUNK), np.inf, dtype)
+        self.arrays = tiles.reshape(n_chunks, -1, *tiles.shape[1:]), origin, weights, last, _n_squarings(m)
+
+    def pull(self, centers: Array, tol: float) -> tuple[Array, Array, int]:
+        sums, totals = np.empty(centers.shape), np.empty(len(centers))
+        return sums, totals, _fused_sums(self.arrays, centers, tol, sums, totals)
+
+
+def fuzzy_c_means(points: Points, start: Array, m: float, max_iter: int, tol: float) -> tuple[Array, int]:
+    """Iterate until no membership changes by more than `tol`. Returns the centres and the steps taken."""
+    centers, is_sparse = start.copy(), sp.issparse(points.rows)
     chunk_work = _CHUNK * len(centers) * (centers.shape[1] + _MEMBERSHIP_COLUMNS)
-    size = _SPARSE_BLOCK_ROWS if sp.issparse(points.rows) else _CHUNK * max(2, _BLOCK_WORK // chunk_work)
-    centered, cuts = points.centered(), [slice(at, at + size) for at in range(0, len(points), size)]
-    blocks = [(_Block(points.subset(cut), len(centers), m), _with_ones(centered[cut])) for cut in cuts]
-
-    def step(centers: Array, block_and_rows: tuple[_Block, Rows]) -> tuple[Array, int]:
-        pulls, n_changed = block_and_rows[0].pulls(centers, tol)
-        return pulls @ block_and_rows[1], n_changed
-
+    size = _SPARSE_BLOCK_ROWS if is_sparse else _CHUNK * max(2, _BLOCK_WORK // chunk_work)
+    kind = _Block if is_sparse or _n_squarings(m) is None else _FusedBlock
+    parts = [points.subset(slice(at, at + size)) for at in range(0, len(points), size)]
+    blocks = [kind(part, points.origin, len(centers), m) for part in parts]
+    if len(blocks) == 1 and isinstance(blocks[0], _FusedBlock):
+        return centers, _fused_steps(blocks[0].arrays, points.metric.unit_rows, max_iter, tol, centers)
     for n_iter in range(max_iter):
-        parts, n_changed = zip(*run_each(partial(step, centers), blocks), strict=True)
-        if not any(n_changed):
-            return FuzzyFit(centers, n_iter)
-        sums = sum(parts[1:], parts[0])
-        means = centers - points.origin  # kept by a centre that nothing pulls
-        np.divide(sums[:, :-1], sums[:, -1:], out=means, where=sums[:, -1:] > 0)
-        centers = points.as_centers(points.origin + means)
-    return FuzzyFit(centers, max_iter)
-
-
-def _with_ones(rows: Rows) -> Rows:
-    """With a last column of ones, so that one product gives both the pulled rows and the pulls' totals."""
-    ones = np.ones((rows.shape[0], 1), rows.dtype)
-    return (
-        sp.hstack([rows, sp.csr_array(ones)], format="csr") if sp.issparse(rows) else np.hstack([rows, ones])
-    )
+        pulled = run_each(methodcaller("pull", centers, tol), blocks)
+        sums, totals, n_changed = map(sum, zip(*pulled, strict=True))
+        if not n_changed:
+            return centers, n_iter
+        place_means(sums, totals, totals > 0, points.origin, points.metric.unit_rows, centers)
+    return centers, max_iter

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from m3._core.centers import Nearest, center_costs, read_only, two_nearest
 from m3._core.checks import Array, Rows, choose
 from m3._core.compile import kernel
+from m3._core.lengths import SAFE_SIZES, row_lengths, unit_rows
 from m3.cluster._medians import SortedColumns
 from m3.cluster._sparse import SparseCosts, add_sparse_rows
 
@@ -27,16 +28,15 @@ METRICS = {
     "cosine": Metric(manhattan=False, unit_rows=True, best_center="mean"),
 }
 
-# Values within these powers of two can be squared and summed in float32 with room to spare.
-_SAFE_SIZES = 2.0**-20, 2.0**40
 # Rows whose median serves as the origin: enough that a few outliers cannot drag it away.
 _ORIGIN_ROWS = 15
 
 
 @kernel
-def _add_dense_rows(
+def add_dense_rows(
     rows: Array, origin: Array, picks: Array, labels: Array, weights: Array, sign: float, sums: Array
 ) -> None:
+    """`Points.add_rows` for dense rows."""
     for at in range(len(picks)):
         row, label = np.uintp(picks[at]), np.uintp(labels[at])
         weight = sign * weights[row]
@@ -76,6 +76,10 @@ class Points:
             return self._sparse.two_nearest(centers, picks)
         return two_nearest(self.rows, centers, self.metric.manhattan, picks)
 
+    def directionless(self) -> Array:
+        """Under cosine, which rows are all zero."""
+        return row_lengths(self.rows) == 0 if self.metric.unit_rows else np.zeros(len(self), bool)
+
     @cached_property
     def origin(self) -> Array:
         """A point amid the rows. Sums are taken from it, so that an offset costs them no digits."""
@@ -83,11 +87,12 @@ class Points:
         middle = some[len(some) // 2].astype(np.float64)
         return middle * self._sparse.full if self._sparse else middle
 
-    def centered(self) -> Rows:
-        """A copy of the rows, measured from `origin`. Sparse rows stay as sparse."""
+    def centered(self, origin: Array | None = None) -> Rows:
+        """A copy of the rows, measured from their `origin`, or from that of points that they are among."""
+        origin = self.origin if origin is None else origin
         if not self._sparse:
-            return self.rows - self.origin.astype(self.rows.dtype)
-        values = self.rows.data - self.origin[self.rows.indices]
+            return self.rows - origin.astype(self.rows.dtype)
+        values = self.rows.data - origin[self.rows.indices]
         return sp.csr_array((values, self.rows.indices, self.rows.indptr), shape=self.rows.shape)
 
     @cached_property
@@ -99,7 +104,7 @@ class Points:
         if self._sparse:
             add_sparse_rows(self._sparse_from_origin, picks, labels, self.weights, sign, sums)
         else:
-            _add_dense_rows(read_only(self.rows), self.origin, picks, labels, self.weights, sign, sums)
+            add_dense_rows(read_only(self.rows), self.origin, picks, labels, self.weights, sign, sums)
 
     def means(self, labels: Array, n_clusters: int) -> Array:
         """The weighted mean of each cluster (`origin` for an empty one)."""
@@ -139,32 +144,6 @@ class Points:
         return (values + 0).tobytes()  # adding zero turns -0.0 into 0.0
 
 
-def row_lengths(rows: Rows) -> Array:
-    """The Euclidean length of each row."""
-    return np.sqrt(rows.power(2).sum(axis=1) if sp.issparse(rows) else np.einsum("ij,ij->i", rows, rows))
-
-
-def unit_rows(rows: Rows) -> Rows:
-    """A copy with rows of length 1. Rows of zeros stay so."""
-    with np.errstate(over="ignore"):
-        lengths = row_lengths(rows)
-    extreme = ~((lengths > _SAFE_SIZES[0]) & (lengths < _SAFE_SIZES[1]))
-    if extreme.any():  # their squares may have left the range of the floats
-        sizes, peaks = np.ones_like(lengths), abs(rows[extreme]).max(axis=1)
-        sizes[extreme] = peaks.toarray().ravel() if sp.issparse(peaks) else peaks
-        rows = _divide_rows(rows, sizes)
-        lengths = row_lengths(rows)
-    return _divide_rows(rows, lengths)
-
-
-def _divide_rows(rows: Rows, divisors: Array) -> Rows:
-    divisors = np.where(divisors > 0, divisors, 1)
-    if not sp.issparse(rows):
-        return rows / divisors[:, None]
-    values = rows.data / np.repeat(divisors, np.diff(rows.indptr))
-    return sp.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
-
-
 class Units(NamedTuple):
     """Converts between the user's numbers and the kernels', whose squares must stay within range."""
 
@@ -181,11 +160,11 @@ class Units(NamedTuple):
             return cls(chosen, 1.0)
         with np.errstate(over="ignore"):
             length = float(np.sqrt(values @ values))
-        if _SAFE_SIZES[0] * len(values) ** 0.5 <= length < _SAFE_SIZES[1]:
+        if SAFE_SIZES[0] * len(values) ** 0.5 <= length < SAFE_SIZES[1]:
             return cls(chosen, 1.0)
         peak = 2.0 ** (int(np.frexp(np.abs(values).max(initial=0))[1]) - 1)
         # Large values come down no further than they have to, which leaves the most room for small ones.
-        return cls(chosen, peak if peak < 1 else max(1.0, peak / _SAFE_SIZES[1]))
+        return cls(chosen, peak if peak < 1 else max(1.0, peak / SAFE_SIZES[1]))
 
     def inward(self, rows: Rows) -> Rows:
         """Rows or centres in the kernels' units."""

@@ -9,28 +9,25 @@ from sklearn.exceptions import ConvergenceWarning
 
 from m3._core.centers import Nearest
 from m3._core.checks import Array, Rows, check_count, check_rows, check_weights
-from m3.cluster._points import Points, Units, row_lengths
+from m3.cluster._points import Points, Units
 
 # The kernels' cost between unit vectors at right angles, which is how a row of zeros is scored.
 _RIGHT_ANGLE = 2
 
 
-def _directionless(points: Points) -> Array:
-    """Under cosine, which rows are all zero."""
-    return row_lengths(points.rows) == 0 if points.metric.unit_rows else np.zeros(len(points), bool)
-
-
 def nearest_centers(points: Points, centers: Array) -> Nearest:
     """`Points.nearest`, where a row without a direction ties with every centre, and so gets the first."""
-    nearest, blank = points.nearest(centers), _directionless(points)
-    nearest.labels[blank], nearest.costs[blank] = 0, _RIGHT_ANGLE
+    nearest = points.nearest(centers)
+    if points.metric.unit_rows:
+        blank = points.directionless()
+        nearest.labels[blank], nearest.costs[blank] = 0, _RIGHT_ANGLE
     return nearest
 
 
 def all_costs(points: Points, centers: Array) -> Array:
     """`Points.costs`, where a row without a direction ties with every centre."""
     costs = points.costs(centers)
-    costs[_directionless(points)] = _RIGHT_ANGLE
+    costs[points.directionless()] = _RIGHT_ANGLE
     return costs
 
 
@@ -47,7 +44,7 @@ class Problem:
     def __init__(self, rows: Rows, sample_weight: ArrayLike | None, metric: str) -> None:
         self.units = Units.of(rows, metric)
         self.every = self.units.points(rows, check_weights(sample_weight, rows.shape[0]))
-        active = (self.every.weights > 0) & ~_directionless(self.every)
+        active = (self.every.weights > 0) & ~self.every.directionless()
         if not active.any():
             raise ValueError("Every row is all zeros, so none has a direction. Use metric='euclidean'.")
         self.points = self.every if active.all() else self.every.subset(np.flatnonzero(active))

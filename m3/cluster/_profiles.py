@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from m3._core.checks import Array, check_count, check_rows
-from m3._core.threads import threads
+from m3._core.lanes import LANES
+from m3._core.threads import run_blocks
 from m3.cluster._points import METRICS, Points
 
 # A difference below this many standard deviations is rounding, not a trait.
@@ -72,10 +73,16 @@ def _deviations(points: Points, mean: Array) -> Array:
     return np.where(squares > 0, np.sqrt(squares / len(points)), np.inf)
 
 
-def _mean_without(means: Array, sizes: Array, cluster: int) -> Array:
-    """The mean of the rows outside a cluster; its own mean, if there are none."""
-    others = np.arange(len(sizes)) != cluster
-    return np.average(means[others], axis=0, weights=sizes[others]) if others.any() else means[cluster]
+def _nearest_others(positions: Array) -> list[int]:
+    """For each position, the number of the nearest other; its own, if it is alone."""
+    points = Points(positions, np.ones(len(positions)), METRICS["euclidean"])
+
+    def block(start: int, stop: int) -> Array:
+        gaps = points.costs(positions[start:stop])
+        np.fill_diagonal(gaps[start:], np.inf)
+        return gaps.argmin(axis=0)
+
+    return [int(at) for found in run_blocks(block, len(positions), LANES) for at in found]
 
 
 def cluster_profiles(
@@ -119,18 +126,14 @@ def cluster_profiles(
         return [Trait(columns[j], float(own[j]), float(other[j]), float(effects[j])) for j in strongest]
 
     real = [c for c, name in enumerate(clusters) if name != -1]
-    standard = Points((means[real] - overall) / deviations, sizes[real], points.metric)
+    standard = (means - overall) / deviations
+    # A lone cluster has no rest, and is compared with itself.
+    rests = overall - (means - overall) * (sizes / np.maximum(len(labels) - sizes, 1))[:, None]
     profiles = []
-    with threads():
-        for at, c in enumerate(real):
-            gaps = standard.costs(standard.dense([at]))[:, 0]
-            gaps[at] = np.inf
-            nearest = real[gaps.argmin()]  # itself, if it is alone
-            rest = _mean_without(means, sizes, c)
-            name = None if nearest == c else clusters[nearest]
-            profiles.append(
-                Profile(
-                    clusters[c], int(sizes[c]), name, traits(means[c], rest), traits(means[c], means[nearest])
-                )
-            )
+    for c, at in zip(real, _nearest_others(standard[real]), strict=True):
+        nearest = real[at]
+        against = traits(means[c], rests[c]), traits(means[c], means[nearest])
+        profiles.append(
+            Profile(clusters[c], int(sizes[c]), None if nearest == c else clusters[nearest], *against)
+        )
     return profiles

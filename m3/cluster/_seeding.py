@@ -3,16 +3,30 @@
 import numpy as np
 
 from m3._core.checks import Array
-from m3._core.lanes import LANES
+from m3._core.compile import kernel
+from m3._core.lanes import LANES, at_most, lane_min, load, lowest_bit, minimum, multiply_add, splat
 from m3.cluster._points import Points
 
 # k-means++ makes a pass for every centre, so it runs on a summary of this size: at least, and a cluster.
 _SEEDING_ROWS, _SEEDING_ROWS_A_CLUSTER = 2000, 30
 
 
+@kernel
+def _take_best_offer(offers: Array, weights: Array, costs: Array) -> int:
+    """Of 16 candidates, the one that leaves the least cost. The rows' `costs` fall to what it offers."""
+    totals = splat(offers, 0)
+    for row in range(len(costs)):
+        left = minimum(load(offers, row * LANES), splat(offers, costs[row]))
+        totals = multiply_add(left, splat(offers, weights[row]), totals)
+    best = lowest_bit(at_most(totals, splat(offers, lane_min(totals)))) % LANES
+    for row in range(len(costs)):
+        costs[row] = min(costs[row], offers[row, best])
+    return best
+
+
 def _draw(chances: Array, count: int, rng: np.random.Generator) -> Array:
     running = chances.cumsum()
-    return np.minimum(running.searchsorted(rng.random(count) * running[-1], side="right"), len(chances) - 1)
+    return running[:-1].searchsorted(rng.random(count) * running[-1], side="right")
 
 
 def add_centers(points: Points, costs: Array, count: int, rng: np.random.Generator) -> Array:
@@ -20,23 +34,22 @@ def add_centers(points: Points, costs: Array, count: int, rng: np.random.Generat
 
     Each is the best of several rows, drawn with chances in proportion to their cost.
     """
-    weights = (points.weights / points.weights.max()).astype(costs.dtype)
-    chosen = np.empty(count, np.intp)
+    weights, costs = points.weights / points.weights.max(), costs.copy()
+    chosen = np.empty((count, points.rows.shape[1]), points.rows.dtype)
     for at in range(count):
-        candidates = _draw(points.weights * costs, LANES, rng)  # a full tile takes no longer than one row
-        offers = points.costs(points.dense(candidates))
-        np.minimum(offers, costs[:, None], out=offers)
-        best = (weights @ offers).argmin()
-        chosen[at], costs = candidates[best], offers[:, best].copy()
-    return points.dense(chosen)
+        candidates = points.dense(_draw(weights * costs, LANES, rng))  # a tile takes no longer than one row
+        chosen[at] = candidates[_take_best_offer(points.costs(candidates), weights, costs)]
+    return chosen
 
 
-def _greedy_seeds(points: Points, n_clusters: int, rng: np.random.Generator) -> Array:
+def greedy_seeds(points: Points, n_clusters: int, rng: np.random.Generator) -> Array:
+    """Rows that lie far apart: k-means++, on all the rows."""
     first = points.dense(_draw(points.weights, 1, rng))
-    return np.vstack([first, add_centers(points, points.nearest(first).costs, n_clusters - 1, rng)])
+    return np.concatenate([first, add_centers(points, points.nearest(first).costs, n_clusters - 1, rng)])
 
 
 def uniform_sample(points: Points, size: int, rng: np.random.Generator) -> Points:
+    """At most `size` of the rows, in their order."""
     if len(points) <= size:
         return points
     return points.subset(np.sort(rng.choice(len(points), size, replace=False)))
@@ -53,7 +66,7 @@ def summarize(points: Points, n_clusters: int, size: int, rng: np.random.Generat
     """
     if len(points) <= 2 * size:
         return points
-    rough = _greedy_seeds(uniform_sample(points, _seeding_rows(n_clusters), rng), n_clusters, rng)
+    rough = greedy_seeds(uniform_sample(points, _seeding_rows(n_clusters), rng), n_clusters, rng)
     costs = points.weights * points.nearest(rough).costs
     shares = points.weights / points.weights.sum() + costs / (costs.sum() or 1)
     chances = np.minimum(shares * size / 2, 1)
@@ -62,6 +75,11 @@ def summarize(points: Points, n_clusters: int, size: int, rng: np.random.Generat
     return summary if len(summary.distinct(n_clusters)) == n_clusters else points
 
 
+def seeding_summary(points: Points, n_clusters: int, rng: np.random.Generator) -> Points:
+    """A summary that is large enough to seed from."""
+    return summarize(points, n_clusters, _seeding_rows(n_clusters), rng)
+
+
 def plus_plus(points: Points, n_clusters: int, rng: np.random.Generator) -> Array:
-    """Rows that lie far apart: k-means++."""
-    return _greedy_seeds(summarize(points, n_clusters, _seeding_rows(n_clusters), rng), n_clusters, rng)
+    """k-means++, on a summary if the rows are many."""
+    return greedy_seeds(seeding_summary(points, n_clusters, rng), n_clusters, rng)

@@ -14,8 +14,8 @@ from m3.cluster._seeding import add_centers
 _SWAP_COUNTS = 8, 6, 4, 3, 2, 1
 # With its extra centres, a solution need only show which centres are least useful.
 _GROWN_STOP = Stop(max_iter=10, gain=1e-3)
-# A round that lowers the cost by less than this share counts as failed.
-_WORTHWHILE = 1e-4
+#: A round that lowers the cost by less than this share counts as failed.
+WORTHWHILE = 1e-4
 
 
 def _drop_centers(points: Points, grown: Solution, count: int) -> Array:
@@ -35,17 +35,17 @@ def _drop_centers(points: Points, grown: Solution, count: int) -> Array:
 
 
 def swap_centers(
-    points: Points, best: Solution, stop: Stop, median: bool, rng: np.random.Generator
+    points: Points, best: Solution, most: float, stop: Stop, median: bool, rng: np.random.Generator
 ) -> Solution:
-    """The cheapest solution that rounds of swaps reach from `best`; each trial runs until `stop`."""
+    """The cheapest solution that swaps of at `most` so many centres reach; each trial runs until `stop`."""
     n_clusters = len(best.centers)
     n_spare = len(points.distinct(n_clusters + _SWAP_COUNTS[0])) - n_clusters
-    counts = [count for count in _SWAP_COUNTS if count <= min(n_spare, 2 * (n_clusters - 1))]
+    counts = [count for count in _SWAP_COUNTS if count <= min(most, n_spare, 2 * (n_clusters - 1))]
     while counts:
         added = add_centers(points, best.nearest.costs, counts[0], rng)
         grown = lloyd(points, np.vstack([best.centers, added]), _GROWN_STOP, median)
         trial = lloyd(points, _drop_centers(points, grown, counts[0]), stop, median)
-        if not trial.cost < best.cost * (1 - _WORTHWHILE):
+        if not trial.cost < best.cost * (1 - WORTHWHILE):
             del counts[0]
         best = trial if trial.cost < best.cost else best
     return best

@@ -18,10 +18,12 @@ _PAIR_BLOCK = 128
 def pair_costs(points: Points) -> Array:
     """The cost of every pair of rows, in SciPy's condensed order."""
     n_rows = len(points)
-    pairs = np.empty(n_rows * (n_rows - 1) // 2)
+    pairs, blank = np.empty(n_rows * (n_rows - 1) // 2), points.directionless()
 
     def fill(start: int, stop: int) -> None:
         costs = points.subset(slice(start, None)).costs(points.dense(slice(start, stop)))
+        if blank.any():  # at right angles to the other rows, not amid them
+            costs += blank[start:, None] != blank[start:stop]
         for column, row in enumerate(range(start, stop)):
             at = row * (2 * n_rows - row - 1) // 2
             pairs[at : at + n_rows - row - 1] = costs[column + 1 :, column]

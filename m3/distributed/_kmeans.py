@@ -7,12 +7,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from m3 import cluster
-from m3._core.checks import Array, check_count, check_rows, choose
+from m3._core.checks import Array, check_count, choose
 from m3._core.progress import progress, stage
 from m3._core.seeds import as_generator
 from m3._core.threads import threads
 from m3.cluster._kmeans import make_stop, takes_medians
 from m3.cluster._points import METRICS
+from m3.cluster._problem import Problem
 from m3.distributed._base import Wrapper, trial_row
 from m3.distributed._lloyd import Passes
 from m3.distributed._partitions import Partitions, as_rows, is_collection
@@ -67,10 +68,8 @@ class KMeans(Wrapper, cluster.KMeans, auto_wrap_output_keys=None):  # type: igno
         return self
 
     def _given_start(self, row: Array) -> Array:
-        centers, expected = check_rows(self.init), (check_count("n_clusters", self.n_clusters), row.shape[1])
-        if centers.shape != expected:
-            raise ValueError(f"init has shape {centers.shape}; give one centre a cluster: shape {expected}.")
-        return centers.astype(row.dtype)
+        problem = Problem(row, None, self.metric)  # a row of ones, so the kernels' units are the user's
+        return problem.given_centers(self.init, check_count("n_clusters", self.n_clusters))
 
     def _search(self, passes: Passes) -> Array:
         """The centres of weighted landmarks."""

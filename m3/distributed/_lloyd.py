@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array
-from m3.cluster import block_sums
+from m3._core.lengths import unit_rows
 from m3.cluster._lloyd import Stop
-from m3.cluster._points import METRICS, Units, row_lengths, unit_rows
+from m3.cluster._points import METRICS, Points, Units
 from m3.cluster._problem import against_centers, nearest_centers
 from m3.extension._blocks import Block, Blocks
 
@@ -41,26 +41,37 @@ class _Farthest(NamedTuple):
         return _Farthest(*(field[order] for field in self))
 
 
-def _pulls(block: Block, metric: str) -> Array:
+def _measure(block: Block, centers: Array, metric: str) -> tuple[Units, Points, Array, Array]:
+    """The block's weighted rows, and their labels and costs."""
+    units, points, scaled = against_centers(block.rows, centers, metric)
+    if block.weights is not None:
+        points.weights = block.weights.astype(np.float64, copy=False)
+    return units, points, *nearest_centers(points, scaled)[:2]
+
+
+def _pulls(points: Points) -> Array:
     """The weight with which each row pulls on its centre; none if it has no direction."""
-    weights = np.ones(block.rows.shape[0]) if block.weights is None else block.weights
-    return weights * (row_lengths(block.rows) > 0) if METRICS[metric].unit_rows else weights
+    return points.weights * ~points.directionless()
 
 
 def _step(centers: Array, earlier: Array | None, metric: str, block: Block) -> Step:
-    pulls, count = _pulls(block, metric), len(centers)
-    if block.weights is not None and not block.weights.any():
-        return Step(np.zeros(centers.shape), np.zeros(count), np.zeros(count, np.intp), 0.0, 0)
-    labels, sums, _, cost = block_sums(block.rows, centers, sample_weight=block.weights, metric=metric)
-    before = labels if earlier is None else block_sums(block.rows, earlier, metric=metric).labels
-    sizes, n_changed = np.bincount(labels[pulls > 0], minlength=count), (labels != before)[pulls > 0].sum()
-    return Step(sums, np.bincount(labels, pulls, count), sizes, cost, int(n_changed))
+    units, points, labels, costs = _measure(block, centers, metric)
+    pulls, sums = _pulls(points), np.zeros(centers.shape)
+    points.add_rows(sums, points.everyone, labels)
+    sums += np.bincount(labels, points.weights, len(centers))[:, None] * points.origin
+    before = labels if earlier is None else _measure(block, earlier, metric)[2]
+    return Step(
+        sums=sums * units.scale,
+        totals=np.bincount(labels, pulls, len(centers)),
+        sizes=np.bincount(labels[pulls > 0], minlength=len(centers)),
+        cost=units.cost(float(points.weights @ costs)),
+        n_changed=np.count_nonzero((labels != before) & (pulls > 0)),
+    )
 
 
 def _farthest(centers: Array, metric: str, block: Block) -> _Farthest:
-    units, points, scaled = against_centers(block.rows, centers, metric)
-    labels, costs, _ = nearest_centers(points, scaled)
-    pulls = _pulls(block, metric)
+    units, points, labels, costs = _measure(block, centers, metric)
+    pulls = _pulls(points)
     top = _Farthest(np.where(pulls > 0, costs, -1), labels, pulls, points.everyone).top(len(centers))
     return top._replace(rows=points.dense(top.rows) * units.scale)
 
@@ -101,12 +112,11 @@ class Passes:
             )
         trail: dict[bytes, tuple[float, Array]] = {}
         for n_iter in range(1, stop.max_iter + 1):
-            before, earlier = now if now.sizes.all() else self._refilled(now, centers), centers
+            earlier = centers
+            before = now if now.sizes.all() else self._refilled(now, centers)
             centers = self._means(before, earlier)
-            now, moves = (
-                self.step(centers, earlier if stop.changed_share else None),
-                self._costs(centers - earlier),
-            )
+            now = self.step(centers, earlier if stop.changed_share else None)
+            moves = self._costs(centers - earlier)
             is_settled = np.array_equal(now.sums, before.sums) and np.array_equal(now.sizes, before.sizes)
             few_changed = stop.changed_share and now.n_changed <= stop.changed_share * now.sizes.sum()
             has_slowed = moves.sum() <= stop.movement or moves @ before.totals <= stop.gain * now.cost

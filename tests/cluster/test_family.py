@@ -12,12 +12,13 @@ from m3.cluster import BisectingKMeans, Canopy, FuzzyCMeans, KMeans, cut_tree
 from m3.metrics import percent_correct, sum_of_squared_distances
 
 
-def test_bisecting_splits_where_the_error_falls_most():
+@pytest.mark.parametrize("container", [np.array, sp.csr_array])
+def test_bisecting_splits_where_the_error_falls_most(container):
     """The cloud has more rows and more error, but no split of it gains as much as parting the pair."""
     rng = np.random.default_rng(0)
     cloud, pair = rng.normal(size=(300, 30)), np.full((40, 30), 50.0)
     pair[:20, 0] += 10
-    labels = BisectingKMeans(3, random_state=0).fit_predict(np.vstack([cloud, pair]))
+    labels = BisectingKMeans(3, random_state=0).fit_predict(container(np.vstack([cloud, pair])))
     assert percent_correct(np.repeat([0, 1, 2], [300, 20, 20]), labels) == 100
 
 
@@ -33,6 +34,21 @@ def test_the_tree_cut_at_any_level_is_the_smaller_fit():
         assert model.linkage_[-level, 2] == pytest.approx(sum_of_squared_distances(X, coarse), rel=1e-5)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_weighted_split_is_where_lloyd_rests(blobs, metric):
+    X, weights = blobs[0], np.linspace(0, 3, 300)
+    model = BisectingKMeans(2, metric=metric, random_state=0).fit(X, sample_weight=weights)
+    rested = KMeans(2, metric=metric, init=model.cluster_centers_, tol=0).fit(X, sample_weight=weights)
+    np.testing.assert_allclose(model.cluster_centers_, rested.cluster_centers_)
+    assert model.inertia_ == pytest.approx(rested.inertia_)
+
+
+def test_bisecting_sets_a_huge_placeholder_apart(blobs):
+    model = BisectingKMeans(4, random_state=0).fit(np.vstack([blobs[0], [1e30, 0]]))
+    assert percent_correct([*blobs[1], 3], model.labels_) == 100
+    assert model.inertia_ == pytest.approx(sum_of_squared_distances(*blobs))
+
+
 def textbook_fuzzy(X, centers, m, weights):
     for _ in range(200):
         distances = cdist(X, centers)
@@ -44,7 +60,9 @@ def textbook_fuzzy(X, centers, m, weights):
 
 @pytest.mark.parametrize("container", [np.array, sp.csr_array])
 @pytest.mark.parametrize("m", [1.25, 1.3, 2, 3])
-def test_fuzzy_equals_the_textbook_iteration(blobs, m, container):
+@pytest.mark.parametrize("block_work", [0, 2**21])
+def test_fuzzy_equals_the_textbook_iteration(blobs, m, container, block_work, monkeypatch):
+    monkeypatch.setattr("m3.cluster._memberships._BLOCK_WORK", block_work)
     X, start, weights = blobs[0], [[1, 1], [5, 0], [0, 5]], np.linspace(1, 3, 300)
     model = FuzzyCMeans(3, m=m, init=start, tol=1e-12).fit(container(X), sample_weight=weights)
     shares, centers, objective = textbook_fuzzy(X, start, m, weights)

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from experiments.data import load_shape
 from experiments.kmeans import missed_clusters
-from m3.cluster import KMeans, block_sums, kmeans
+from m3.cluster import KMeans, kmeans
 from m3.metrics import percent_correct
 
 HORSE, COW, MOOSE, BEAR, DUCK = ANIMALS = np.array([[1, 1, 3], [8, 3, 4], [1, 5, 6], [2, 6, 1], [2, 5, 1]])
@@ -129,6 +129,21 @@ def test_an_emptied_cluster_takes_the_farthest_row(metric):
     assert result.labels.tolist() == [0, 0, 1, 1, 2]
 
 
+def test_a_cluster_that_gives_up_a_huge_placeholder_keeps_its_mean(blobs):
+    X = np.vstack([blobs[0], [1e30, 0]])
+    result = kmeans(X, 4, init=X[[0, 100, 200, 200]], tol=0)
+    np.testing.assert_allclose(result.centers, [*blobs[0].reshape(3, 100, 2).mean(axis=1), X[-1]])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_steps_on_threads_equal_those_in_one_kernel(metric, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(1000, 5))
+    whole = kmeans(X, 20, metric=metric, init=X[:20], tol=0)
+    monkeypatch.setattr("m3._core.centers._BLOCK_WORK", 0)
+    in_blocks = kmeans(X, 20, metric=metric, init=X[:20], tol=0)
+    assert np.array_equal(whole.labels, in_blocks.labels) and whole.n_iter == in_blocks.n_iter > 5
+
+
 @pytest.mark.parametrize("init", ["k-means++", "random", "first", "ward", "canopy"])
 def test_no_cluster_stays_empty_among_repeated_rows(init):
     X = np.repeat(np.arange(6.0)[:, None] / 10, 50, axis=0)
@@ -173,6 +188,14 @@ def test_swaps_escape_where_lloyd_is_stuck():
     assert percent_correct(y, kmeans(X, 36, init="first", random_state=0).labels) == 100
 
 
+@pytest.mark.parametrize("stamp", [0, 1.7e12])
+def test_sparse_rows_of_many_columns_give_their_topics(stamp):
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(6), [200, 100, 100, 50, 50, 1])
+    words = rng.random((len(y), 600)) < np.where(np.arange(600) // 100 == y[:, None], 0.2, 0.02)
+    X = np.c_[words * np.where(y == 5, 100.0, 1)[:, None], np.full(len(y), stamp)]
+    assert percent_correct(y, kmeans(sp.csr_array(X), 6, random_state=0).labels) > 99
+
+
 def test_more_runs_keep_the_cheapest():
     X = load_digits().data[:400]
     costs = [kmeans(X, 10, algorithm="lloyd", n_init=n, random_state=0).cost for n in (1, 3, 20)]
@@ -194,16 +217,6 @@ def test_large_inputs_keep_a_tiny_far_group_on_any_thread_count(n_rows, n_column
     one, two = (KMeans(3, random_state=0, n_jobs=n).fit(X.astype(np.float32)) for n in (1, 2))
     assert percent_correct(y, one.labels_) == 100
     assert np.array_equal(one.cluster_centers_, two.cluster_centers_)
-
-
-@pytest.mark.parametrize("container", [np.array, sp.csr_array])
-def test_block_sums_add_up_to_one_lloyd_step(blobs, container):
-    X, start = blobs[0], blobs[0][:4]
-    parts = [block_sums(container(block), start) for block in np.array_split(X, 7)]
-    centers = sum(part.sums for part in parts) / sum(part.counts for part in parts)[:, None]
-    np.testing.assert_allclose(centers, next(plain_steps(X, start, "euclidean", "mean"))[0])
-    assert np.array_equal(np.concatenate([part.labels for part in parts]), cdist(X, start).argmin(axis=1))
-    assert sum(part.cost for part in parts) == pytest.approx(cdist(X, start, "sqeuclidean").min(axis=1).sum())
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,9 @@ def test_trees_are_scipys(blobs, method, metric, container):
 
 
 @pytest.mark.parametrize(("metric", "eps"), [("euclidean", 0.4), ("manhattan", 0.5), ("cosine", 1e-3)])
-def test_dbscan_with_a_radius_is_scikit_learns(blobs, metric, eps):
+@pytest.mark.parametrize("graph_pairs", [0, 10**6])
+def test_dbscan_with_a_radius_is_scikit_learns(blobs, metric, eps, graph_pairs, monkeypatch):
+    monkeypatch.setattr("m3.cluster._library.dbscan._GRAPH_PAIRS", graph_pairs)
     ours = DBSCAN(eps, min_samples=5, metric=metric).fit_predict(blobs[0])
     assert np.array_equal(ours, reference.DBSCAN(eps, metric=metric).fit_predict(blobs[0]))
 
@@ -101,6 +103,20 @@ def test_dbscan_finds_its_own_radius_and_calls_far_rows_noise():
     model = make_clusterer("dbscan").fit(np.vstack([X, [1e4, 1e4]]))
     assert adjusted_rand_score(y, model.labels_[:-1]) > 0.95
     assert model.labels_[-1] == model.predict([[5, 5]])[0] == -1
+
+
+@pytest.mark.parametrize("n_clusters", [None, 3])
+def test_dbscan_looks_past_repeated_rows(blobs, n_clusters):
+    X, y = (np.repeat(values[::5], 30, axis=0) for values in blobs)
+    assert percent_correct(y, DBSCAN(n_clusters=n_clusters).fit_predict(X)) > 90
+    assert DBSCAN(n_clusters=n_clusters).fit(X[:60]).n_clusters_ == 2
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_array])
+def test_under_cosine_a_row_of_zeros_bridges_no_groups(container):
+    X = container([[1, 0.0], [1, 0.1], [0.1, 1], [0, 1], [0, 0]])
+    assert fit("single", X, 2, metric="cosine").labels_.tolist() == [0, 0, 0, 0, 1]
+    assert DBSCAN(0.6, min_samples=2, metric="cosine").fit_predict(X).tolist() == [0, 0, 1, 1, -1]
 
 
 def test_em_follows_stretched_groups_that_kmeans_cuts():

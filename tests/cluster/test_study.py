@@ -31,6 +31,13 @@ def test_distance_sums_follow_their_formulas(blobs, container):
     assert metrics.sum_of_squared_distances(container(X), y) == pytest.approx(distances @ distances)
 
 
+@pytest.mark.parametrize("container", [np.array, sp.csr_array])
+def test_a_constant_column_adds_nothing_to_the_sums(blobs, container):
+    X, y = np.maximum(blobs[0], 0), blobs[1]
+    stamped = container(np.c_[X, np.full(300, 1.7e12 + 0.1)])
+    assert metrics.sum_of_distances(stamped, y) == pytest.approx(metrics.sum_of_distances(X, y))
+
+
 @pytest.mark.parametrize("make", [make_ooo, make_ccc, make_bo])
 def test_groups_sit_exactly_on_their_centroids(make):
     X, y, centroids = make(0.16, random_state=0)

@@ -11,12 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from m3._core.checks import Array, check_count, check_number, validate_rows
 from m3._core.progress import progress, stage
 from m3._core.threads import threads
-from m3.cluster._points import Points
-from m3.cluster._problem import Problem
-from m3.graph import Neighbors, build_index, nearest_neighbors
+from m3.cluster._points import Units
+from m3.graph import NeighborIndex, Neighbors, build_index, nearest_neighbors
+from m3.graph._preparation import distinct_rows
 
 # scikit-learn holds every pair within the radius, at eight bytes each. A few rows' pairs predict the count.
 _MAX_PAIRS, _PROBE_ROWS = 5 * 10**8, 64
+# Up to so many pairs, m3's faster search finds them. Handed over as a graph, they take six times the memory.
+_GRAPH_PAIRS = 2 * 10**7
 # Above so many columns, or on sparse rows, it compares all pairs; so many steps of that take minutes.
 _TREE_COLUMNS, _MAX_STEPS = 15, 10**13
 # Radii are tried on lists of this many times `min_samples` neighbours, which link nearly what DBSCAN would.
@@ -59,6 +61,10 @@ def _choose_radius(rows: Any, metric: str, min_samples: int, n_clusters: int | N
     return float(radii[np.argmax(np.array(sizes) >= _GOOD_ENOUGH * max(sizes))]) * _MARGIN
 
 
+def _default_min_samples(n_rows: int) -> int:
+    return max(1, round(2 * np.log(n_rows)))
+
+
 def _refuse_long_search(rows: Any) -> None:
     steps = rows.shape[0] * rows.size
     if steps > _MAX_STEPS and (sp.issparse(rows) or rows.shape[1] > _TREE_COLUMNS):
@@ -68,14 +74,31 @@ def _refuse_long_search(rows: Any) -> None:
         )
 
 
-def _refuse_many_pairs(points: Points, radius_cost: float) -> None:
-    probes = points.dense(points.everyone[:: -(-len(points) // _PROBE_ROWS)])
-    n_pairs = np.mean(points.costs(probes) <= radius_cost) * len(points) ** 2
+def _count_pairs(index: NeighborIndex, rows: Any, radius: float) -> float:
+    """About how many pairs of rows lie within the radius. Too many are refused."""
+    probes = rows[:: -(-rows.shape[0] // _PROBE_ROWS)]
+    n_pairs = np.mean(index.distances(probes) <= radius) * rows.shape[0] ** 2
     if n_pairs > _MAX_PAIRS:
         raise ValueError(
             f"About {n_pairs:.1g} pairs of rows lie within DBSCAN's radius, which would take "
             f"{8 * n_pairs / 1e9:.0f} GB. Use a smaller eps, drop repeated rows, or use a sample."
         )
+    return n_pairs
+
+
+def _dbscan(
+    index: NeighborIndex, rows: Any, eps: float, min_samples: int, n_jobs: int
+) -> tuple[Array, Array]:
+    from sklearn.cluster import dbscan  # slow to import, and every spectral fit loads this file
+
+    if _count_pairs(index, rows, eps) <= _GRAPH_PAIRS:
+        return dbscan(index.within(rows, eps, _MAX_PAIRS), 1, min_samples=min_samples, metric="precomputed")
+    # Under cosine the indexed rows have length 1, so 1 − cos is half their squared distance.
+    radius, metric = (np.sqrt(2 * eps), "euclidean") if index.metric == "cosine" else (eps, index.metric)
+    units = Units.of(index.rows, metric)
+    centered = units.points(index.rows.astype(np.float64, copy=False)).centered()
+    radius = max(radius / units.scale, np.finfo(float).tiny)
+    return dbscan(centered, radius, min_samples=min_samples, metric=metric, n_jobs=n_jobs)
 
 
 class DBSCAN(ClusterMixin, BaseEstimator):
@@ -132,33 +155,24 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             rows = validate_rows(self, X, reset=True)
             _refuse_long_search(rows)
             self._settle_parameters(rows)
-            problem = Problem(rows.astype(np.float64, copy=False), None, self.metric)
-            points, radius_cost = problem.every, problem.units.cost_at(self.eps_)
-            _refuse_many_pairs(points, radius_cost)
-            radius = radius_cost if points.metric.manhattan else np.sqrt(radius_cost)
-            from sklearn.cluster import dbscan  # slow to import, and every spectral fit loads this file
-
-            self.core_sample_indices_, self.labels_ = dbscan(
-                points.centered(),
-                max(radius, np.finfo(float).tiny),
-                min_samples=self.min_samples_,
-                metric="manhattan" if points.metric.manhattan else "euclidean",
-                n_jobs=n_threads,
-            )
-            self.n_clusters_ = int(self.labels_.max()) + 1
             self.index_ = build_index(rows.copy(), 1, metric=self.metric, algorithm="exact")
+            found = _dbscan(self.index_, rows, self.eps_, self.min_samples_, n_threads)
+            self.core_sample_indices_, self.labels_ = found
+            self.n_clusters_ = int(self.labels_.max()) + 1
         return self
 
     def _settle_parameters(self, rows: Any) -> None:
-        by_size = max(1, round(2 * np.log(rows.shape[0])))
-        self.min_samples_ = check_count(
-            "min_samples", by_size if self.min_samples is None else self.min_samples
-        )
+        given = _default_min_samples(rows.shape[0]) if self.min_samples is None else self.min_samples
+        self.min_samples_ = check_count("min_samples", given)
         wish = None if self.n_clusters is None else check_count("n_clusters", self.n_clusters)
-        if self.eps is None:
-            self.eps_ = _choose_radius(rows, self.metric, self.min_samples_, wish)
-        else:
+        if self.eps is not None:
             self.eps_ = check_number("eps", self.eps, above=True)
+            return
+        self.eps_ = _choose_radius(rows, self.metric, self.min_samples_, wish)
+        if self.eps_ == 0:  # copies alone make core rows, which says nothing about the gaps between groups
+            firsts = distinct_rows(rows).firsts
+            if len(firsts) > self.min_samples_:
+                self.eps_ = _choose_radius(rows[firsts], self.metric, _default_min_samples(len(firsts)), wish)
 
     def predict(self, X: Any) -> Array:
         """The label of each row's nearest training row, or −1 if that is farther than `eps_`."""

@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from m3._core.checks import Array, Rows, choose, validate_rows
+from m3._core.lengths import unit_rows
 from m3._core.progress import progress, stage
 from m3._core.seeds import Seed
 from m3._core.threads import threads
 from m3.cluster._kmeans import solve
-from m3.cluster._points import unit_rows
 from m3.cluster._problem import Problem
 
 # EM works on several dense copies of the rows, and this many values take 2 GB each.
