@@ -22,9 +22,8 @@ def run(ledger, data):
 
 def _measure(name, method, data):
     split = standard_split(name, data)
-    METHODS[method]().fit(split.X_train[:4000], split.y_train[:4000]).predict(
-        split.X_test[:2]
-    )  # loads the code
+    # The first fit loads the code.
+    METHODS[method]().fit(split.X_train[:4000], split.y_train[:4000]).predict(split.X_test[:2])
     model = METHODS[method]()
     scores, times = evaluate(model, split), []
     for row in split.X_test[:_SINGLE_ROWS]:

@@ -6,7 +6,7 @@ from sklearn.datasets import make_classification
 from experiments.classification.protocol import Split, evaluate, in_new_process
 from experiments.data import TABLES, load_table
 from m3 import M3Classifier
-from m3.extension._patches import SINGLE_PATCH_ROWS
+from m3.extension._kernel.patches import SINGLE_PATCH_ROWS
 
 _TEST_ROWS, _FEWEST_TEST_ROWS = 20_000, 1000
 

@@ -13,9 +13,8 @@ def spirals(n_rows, seed):
     rng = np.random.default_rng(seed)
     y, radii = rng.integers(3, size=n_rows), np.sqrt(rng.uniform(0.01, 1, n_rows))
     angles = 2 * np.pi * (1.5 * radii + y / 3)
-    return radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(
-        0, 0.03, (n_rows, 2)
-    ), y
+    arms = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    return arms + rng.normal(0, 0.03, (n_rows, 2)), y
 
 
 def checkerboard(n_rows, seed):

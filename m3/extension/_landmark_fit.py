@@ -7,6 +7,7 @@ from m3._core.progress import progress, stage
 from m3._core.seeds import as_generator
 from m3._core.threads import threads
 from m3.extension._blocks import ArrayBlocks, Blocks
+from m3.extension._landmarks import choose_landmarks
 from m3.graph._convert import is_networkx
 
 
@@ -19,8 +20,6 @@ def adopt(estimator: Any, twin: Any) -> None:
 
 def fit_twin(estimator: Any, kind: type, blocks: Blocks, count: int, columns: Any) -> Any:
     """A `kind` of estimator with the parameters of `estimator`, fitted on `count` landmarks, and adopted."""
-    from m3.extension._landmarks import choose_landmarks  # here, since a plain fit should not load pandas
-
     if estimator.affinity == "precomputed":
         raise ValueError("Landmarks are chosen among rows, not among the nodes of a precomputed graph.")
     twin = kind(**estimator.get_params(deep=False) | {"n_landmarks": None})

@@ -16,7 +16,8 @@ import scipy.sparse as sp
 from m3._core.checks import Array, Rows, check_count
 from m3._core.progress import stage
 from m3.extension._blocks import Block, Blocks
-from m3.extension._rings import GROUP_ROWS, Rings
+from m3.extension._landmark_rings import GROUP_ROWS, Rings
+from m3.extension._task import places_in_group
 from m3.graph._preparation import row_hashes
 
 _PILOT_ROWS = 8192
@@ -61,11 +62,7 @@ def _tickets(values: Array, seed: int) -> Array:
 
 def _ranks(groups: Array, tickets: Array) -> Array:
     """Each row's place, from 0, among the tickets of its group."""
-    order = np.argsort(tickets)
-    order = order[np.argsort(groups[order], kind="stable")]
-    sizes, ranks = np.bincount(groups), np.empty(len(order), np.intp)
-    ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return ranks
+    return places_in_group(groups, np.argsort(tickets))
 
 
 def _stacked(parts: Any) -> Any:
@@ -159,9 +156,8 @@ class _Draw:
 
     def merge(self, parts: list[tuple[_Candidates, Array]]) -> tuple[_Candidates, Array]:
         candidates, ring_sizes = zip(*parts, strict=True)
-        return self._thinned(_Candidates(*map(_stacked, zip(*candidates, strict=True)))), np.sum(
-            ring_sizes, axis=0
-        )
+        joined = _Candidates(*map(_stacked, zip(*candidates, strict=True)))
+        return self._thinned(joined), np.sum(ring_sizes, axis=0)
 
     def _codes(self, y: Array) -> Array:
         return np.where(pd.isna(y), pd.isna(self.classes).argmax(), self.classes.get_indexer(y))

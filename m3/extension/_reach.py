@@ -8,9 +8,16 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_blocks
-from m3.extension._scaling import column_bounds
 
 _BLOCK_VALUES = 2**18
+
+
+def column_bounds(rows: Rows) -> tuple[Array, Array]:
+    """Each column's lowest and highest value."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    if sp.issparse(rows):
+        low, high = low.toarray().ravel(), high.toarray().ravel()
+    return low.astype(np.float64), high.astype(np.float64)
 
 
 @dataclass

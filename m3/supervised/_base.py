@@ -14,7 +14,7 @@ from m3._core.progress import progress, stage
 from m3._core.seeds import Seed
 from m3._core.threads import threads
 from m3.extension._blocks import in_blocks
-from m3.extension._recipes import Choices
+from m3.extension._kernel.recipes import Choices
 from m3.graph._convert import as_graph, is_networkx
 from m3.supervised._examples import Examples
 from m3.supervised._labels import Labels, read_labels
@@ -41,7 +41,7 @@ class Fitted(NamedTuple):
     map: Map
 
 
-class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class BaseMapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The parameters and attributes are documented on `ManifoldMapping`."""
 
     def __init__(
@@ -98,11 +98,8 @@ class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         found = fit_map(completion.examples, completion.graph, options, rng)
 
         self.classes_, self.eigenvalues_, self.center_ = labels.classes, found.eigenvalues, found.center
-        self.extension_, self.settings_, self.column_weights_ = (
-            found.extension,
-            found.settings,
-            found.column_weights,
-        )
+        self.extension_, self.settings_ = found.extension, found.settings
+        self.column_weights_ = found.column_weights
         self._n_features_out = len(found.center)
         self._of_row, self._row_weights = completion.examples.of_row, labels.weights.astype(np.float32)
         self.embedding_, self.loo_embedding_ = found.embedding[self._of_row], found.left_out[self._of_row]
@@ -147,10 +144,8 @@ class Mapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             for start in range(0, shape[0], _EXPLAINED_ROWS):
                 for at, line in enumerate(self._coordinates(rows[start : start + _EXPLAINED_ROWS]), start):
                     best = np.argsort(-line.data, kind="stable")[: min(shape[1], np.sum(line.data > 0))]
-                    found.rows[at, : len(best)], found.weights[at, : len(best)] = (
-                        line.indices[best],
-                        line.data[best],
-                    )
+                    found.rows[at, : len(best)] = line.indices[best]
+                    found.weights[at, : len(best)] = line.data[best]
         return found
 
     def _new_rows(self, X: Any) -> Rows:

@@ -14,14 +14,14 @@ from m3._core.threads import threads
 from m3.extension import nystrom_weights
 from m3.extension._blocks import in_blocks
 from m3.extension._landmark_fit import wants_landmarks
-from m3.supervised._base import Fitted, Mapping
+from m3.supervised._base import BaseMapping, Fitted
 from m3.supervised._head import check_estimator, class_scores, fit_head
 from m3.supervised._labels import UNLABELED
 from m3.supervised._logistic import CornerLogistic
 from m3.supervised._on_landmarks import fit_on_landmarks
 
 
-class M3Classifier(ClassifierMixin, Mapping):
+class M3Classifier(ClassifierMixin, BaseMapping):
     """A linear classifier, made nonlinear by a supervised manifold mapping. It tunes itself.
 
     The rows are mapped as by `ManifoldMapping`, and the classifier is fitted on their leave-one-out
@@ -138,11 +138,8 @@ class M3Classifier(ClassifierMixin, Mapping):
             corners = nystrom_weights(examples.tallies.T) @ fitted.map.embedding
             estimator = CornerLogistic(corners, self.classes_)
         head = fit_head(estimator, fitted.map.left_out, examples, self.classes_, rng)
-        self.estimator_, self.sharpness_, self._trust = (
-            head.estimator,
-            head.sharpness,
-            fitted.completion.trust,
-        )
+        self.estimator_, self.sharpness_ = head.estimator, head.sharpness
+        self._trust = fitted.completion.trust
         self.class_shares_ = examples.tallies.sum(axis=0) / examples.tallies.sum()
         return head.guesses
 

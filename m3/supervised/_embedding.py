@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
 
 from m3._core.checks import Array
-from m3.extension._search import Task
+from m3.extension._task import Task
 from m3.graph import block_product
 from m3.spectral import Spectrum, eigenpairs, operator_eigenpairs
 from m3.spectral._cuts import CUTS
@@ -59,11 +59,8 @@ class SupervisedGraph(NamedTuple):
         share = 1 - self.supervision
         degrees = self.weights.sum(axis=1)
         unit = degrees.mean() or 1.0
-        mass = (
-            np.maximum(degrees, _LEAST_MASS * unit)
-            if CUTS[self.cut].by_degree
-            else np.full(len(degrees), unit)
-        )
+        by_degree = CUTS[self.cut].by_degree
+        mass = np.maximum(degrees, _LEAST_MASS * unit) if by_degree else np.full(len(degrees), unit)
         volumes = mass @ memberships
         class_vectors = np.sqrt(mass)[:, None] * memberships[:, volumes > 0] / np.sqrt(volumes[volumes > 0])
         is_easy = count <= class_vectors.shape[1] and self.supervision >= STRONG_SUPERVISION

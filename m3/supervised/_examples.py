@@ -8,8 +8,7 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_blocks
-from m3.extension._sampling import places_in_class
-from m3.extension._search import Task
+from m3.extension._task import Task, places_in_class
 from m3.graph._convert import holds_distances, without_loops
 from m3.graph._preparation import distinct_rows
 from m3.supervised._labels import UNLABELED, Labels

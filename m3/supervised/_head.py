@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from m3._core.checks import Array
 from m3._core.threads import run_each
-from m3.extension._sampling import class_sample
+from m3.extension._task import class_sample
 from m3.supervised._examples import Examples
 
 _FOLDS = 3

@@ -31,7 +31,7 @@ def read_labels(
     y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise ValueError(f"X has {n_rows} rows but y has {len(y)} labels; they must be equally many.")
-    known = _known(y, unlabeled)
+    known = has_label(y, unlabeled)
     given = np.array(y[known].tolist()) if unlabeled is not None and y.dtype == object else y[known]
     check_classification_targets(given)
     codes = np.full(n_rows, UNLABELED)
@@ -48,7 +48,8 @@ def read_labels(
     return Labels(classes, codes, sample_weights, weights)
 
 
-def _known(y: Array, unlabeled: Any) -> Array:
+def has_label(y: Array, unlabeled: Any) -> Array:
+    """Which rows have a label. A missing value is an error, unless it is the marker `unlabeled`."""
     missing = pd.isna(y)
     if unlabeled is not None and pd.isna(unlabeled):
         known = ~missing

@@ -40,11 +40,8 @@ class CornerLogistic(ClassifierMixin, BaseEstimator):
         anchor = np.column_stack([corners, np.zeros(len(corners))])
         solved = _solve(np.column_stack([X, np.ones(len(X))]), codes, weights, anchor)
         solved = solved[1:] - solved[:1] if len(solved) == 2 else solved
-        self.coef_, self.intercept_, self.n_features_in_ = (
-            solved[:, :-1].copy(),
-            solved[:, -1].copy(),
-            X.shape[1],
-        )
+        self.coef_, self.intercept_ = solved[:, :-1].copy(), solved[:, -1].copy()
+        self.n_features_in_ = X.shape[1]
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:

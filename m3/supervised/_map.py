@@ -9,11 +9,11 @@ import scipy.sparse as sp
 from m3._core.checks import Array, check_count, check_number, choose
 from m3._core.progress import stage
 from m3.extension import KernelExtension, NystromExtension, Setting
-from m3.extension._kernel_fit import KernelFit
+from m3.extension._kernel.fit import KernelFit
+from m3.extension._kernel.recipes import Choices
+from m3.extension._kernel.weighting import PRINCIPAL_AXES
 from m3.extension._nystrom import NystromFit
-from m3.extension._recipes import Choices
-from m3.extension._search import Task
-from m3.extension._weighting import PRINCIPAL_AXES
+from m3.extension._task import Task
 from m3.graph import neighbor_graph
 from m3.graph._linkers import DEFAULT_NEIGHBORS, LINKERS, GraphOptions
 from m3.spectral._cuts import CUTS

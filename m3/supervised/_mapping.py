@@ -8,10 +8,10 @@ from m3._core.checks import Array
 from m3._core.progress import progress
 from m3._core.seeds import as_generator
 from m3._core.threads import threads
-from m3.supervised._base import Mapping
+from m3.supervised._base import BaseMapping
 
 
-class ManifoldMapping(Mapping):
+class ManifoldMapping(BaseMapping):
     """A supervised spectral embedding, which maps new rows by the Consistent Mapping Principle.
 
     The neighbourhood graph is blended with same-class affinity, and the training rows go to its lowest

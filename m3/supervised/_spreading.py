@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from m3._core.checks import Array
 from m3._core.progress import stage
 from m3.extension import nystrom_weights
-from m3.extension._kernel_fit import KernelFit
+from m3.extension._kernel.fit import KernelFit
 from m3.graph import block_product
 from m3.supervised._examples import Examples
 from m3.supervised._map import Graph, MapOptions, example_graph
@@ -54,9 +54,8 @@ def complete(examples: Examples, options: MapOptions, rng: np.random.Generator) 
         classes, held_out = spread(graph.weights, examples.tallies), np.full(len(known), -1)
         for fold in np.unique(folds[known]):
             hidden = known & (folds == fold)
-            held_out[hidden] = np.maximum(spread(graph.weights, examples.tallies * ~hidden[:, None]), 0)[
-                hidden
-            ]
+            without_fold = spread(graph.weights, examples.tallies * ~hidden[:, None])
+            held_out[hidden] = np.maximum(without_fold[hidden], 0)
     is_right = held_out[known] == examples.tallies[known].argmax(axis=1)
     if options.uses_kernel and _kernel_wins(examples.only(known), is_right, options, rng):
         return Completion.unspread(examples.only(known))
@@ -79,9 +78,8 @@ def spread(graph: sp.csr_array, tallies: Array) -> Array:
     steps, given = nystrom_weights(graph).astype(np.float32), nystrom_weights(tallies[known])
     scores[known] = given
     for _ in range(_ROUNDS):
-        scores = np.eye(n_classes, dtype=np.float32)[scores.argmax(axis=1)] * scores.any(
-            axis=1, keepdims=True
-        )
+        is_reached = scores.any(axis=1, keepdims=True)
+        scores = np.eye(n_classes, dtype=np.float32)[scores.argmax(axis=1)] * is_reached
         for _ in range(_DIFFUSION_STEPS):
             scores = block_product(steps, scores)
             scores[known] = given

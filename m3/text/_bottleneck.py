@@ -13,9 +13,9 @@ import scipy.sparse as sp
 from scipy.special import softmax
 
 from m3._core.checks import Array, canonical_csr
+from m3._core.lengths import unit_rows
 from m3._core.progress import stage
 from m3._core.threads import run_each
-from m3.cluster._points import unit_rows
 from m3.graph import block_product
 from m3.graph._preparation import distinct_rows
 from m3.text._latent import (

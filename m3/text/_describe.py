@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
-from m3.cluster._points import unit_rows
+from m3._core.lengths import unit_rows
 
 
 def _members(labels: Array, n_clusters: int) -> sp.csr_array:

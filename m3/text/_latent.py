@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows, canonical_csr
+from m3._core.lengths import unit_rows
 from m3.cluster import kmeans
-from m3.cluster._points import unit_rows
 from m3.graph import block_product
 
 # Rounds of subspace iteration, and extra vectors that speed it up. Clustering needs no more accuracy.

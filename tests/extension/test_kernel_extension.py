@@ -5,15 +5,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import rankdata
 
-from m3.extension import _patches, nystrom_weights
-from m3.extension._kernel_fit import KernelFit
-from m3.extension._kernels import gaps, upper_similarities
-from m3.extension._recipes import Choices
-from m3.extension._ridge import ridge_factor, solve_ridge
-from m3.extension._sampling import class_sample
-from m3.extension._scaling import SCALINGS
-from m3.extension._search import Task
-from m3.extension._weighting import WEIGHTINGS
+from m3.extension import nystrom_weights
+from m3.extension._kernel.fit import KernelFit
+from m3.extension._kernel.gaps import gaps, upper_similarities
+from m3.extension._kernel.patches import cover
+from m3.extension._kernel.recipes import Choices
+from m3.extension._kernel.ridge import ridge_factor, solve_ridge
+from m3.extension._kernel.scaling import SCALINGS
+from m3.extension._kernel.weighting import WEIGHTINGS
+from m3.extension._task import Task, class_sample
 
 METRICS = {"rbf": "sqeuclidean", "exponential": "euclidean", "laplacian": "cityblock"}
 
@@ -88,7 +88,7 @@ def test_a_sample_keeps_rare_classes():
 
 def test_patches_hold_every_row_once_with_its_neighbours():
     X = np.random.default_rng(0).normal(size=(5000, 4)).astype(np.float32)
-    patches = _patches.cover(X, np.random.default_rng(0))
+    patches = cover(X, np.random.default_rng(0))
     owners = np.repeat(np.arange(len(patches)), patches.n_own)
     own = np.concatenate([patches.own_rows(patch) for patch in range(len(patches))])
     assert len(patches) > 5

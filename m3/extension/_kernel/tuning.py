@@ -8,14 +8,14 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_each
-from m3.extension._kernels import KERNELS, gaps, relative_gaps
-from m3.extension._patches import SINGLE_PATCH_ROWS
-from m3.extension._recipes import Choices, Recipe
-from m3.extension._sampling import class_sample
-from m3.extension._scaling import SCALINGS, Scaling
-from m3.extension._search import Smoothing, Task, Trial, left_out, search_smoothing
-from m3.extension._view import View
-from m3.extension._weighting import WEIGHTINGS, project
+from m3.extension._kernel.gaps import KERNELS, gaps, relative_gaps
+from m3.extension._kernel.patches import SINGLE_PATCH_ROWS
+from m3.extension._kernel.recipes import Choices, Recipe
+from m3.extension._kernel.scaling import SCALINGS, Scaling
+from m3.extension._kernel.smoothing import Smoothing, Trial, left_out, search_smoothing
+from m3.extension._kernel.view import View
+from m3.extension._kernel.weighting import WEIGHTINGS, project
+from m3.extension._task import Task, class_sample
 
 # Recipes are compared on at most this many rows.
 _SAMPLE_ROWS = 800

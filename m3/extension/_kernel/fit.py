@@ -8,13 +8,13 @@ import scipy.sparse as sp
 from m3._core.checks import Array, Rows
 from m3._core.progress import stage
 from m3._core.threads import run_each
-from m3.extension._kernel_extension import KernelExtension, Part, Setting
-from m3.extension._patches import SINGLE_PATCH_ROWS
+from m3.extension._kernel.model import KernelExtension, Part, Setting
+from m3.extension._kernel.patches import SINGLE_PATCH_ROWS
+from m3.extension._kernel.recipes import Choices
+from m3.extension._kernel.ridge import solve_ridge
+from m3.extension._kernel.tuning import Candidate, Study, tune
 from m3.extension._reach import Reach
-from m3.extension._recipes import Choices
-from m3.extension._ridge import solve_ridge
-from m3.extension._search import Task
-from m3.extension._tuning import Candidate, Study, tune
+from m3.extension._task import Task
 from m3.graph import Neighbors
 
 # Sparse rows are made dense, which allows every recipe, up to this many columns and values.

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
+from m3.extension._reach import column_bounds
 
 # Ranks are interpolated between this many quantiles.
 _RANK_KNOTS = 65
@@ -41,14 +42,6 @@ class Scaling:
     def _bend(self, values: Array) -> Array:
         np.clip(values, -_LARGEST, _LARGEST, out=values)
         return np.copysign(np.sqrt(np.abs(values)), values, out=values) if self.root else values
-
-
-def column_bounds(rows: Rows) -> tuple[Array, Array]:
-    """Each column's lowest and highest value."""
-    low, high = rows.min(axis=0), rows.max(axis=0)
-    if sp.issparse(rows):
-        low, high = low.toarray().ravel(), high.toarray().ravel()
-    return low.astype(np.float64), high.astype(np.float64)
 
 
 def column_variances(rows: Rows) -> Array:

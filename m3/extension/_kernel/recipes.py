@@ -6,11 +6,11 @@ from typing import NamedTuple
 import scipy.sparse as sp
 
 from m3._core.checks import Rows, check_number, choose
-from m3.extension._kernels import KERNELS
-from m3.extension._scaling import SCALINGS
-from m3.extension._search import Smoothing
-from m3.extension._view import MOST_FEATURES
-from m3.extension._weighting import PRINCIPAL_AXES, WEIGHTINGS
+from m3.extension._kernel.gaps import KERNELS
+from m3.extension._kernel.scaling import SCALINGS
+from m3.extension._kernel.smoothing import Smoothing
+from m3.extension._kernel.view import MOST_FEATURES
+from m3.extension._kernel.weighting import PRINCIPAL_AXES, WEIGHTINGS
 
 
 class Recipe(NamedTuple):

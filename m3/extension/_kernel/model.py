@@ -10,12 +10,11 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows, canonical_csr
 from m3._core.threads import run_each
-from m3.extension._cholesky import solve
-from m3.extension._kernels import gaps, similarities, typical_gap, upper_similarities
-from m3.extension._patches import Patches, cover
+from m3.extension._kernel.gaps import gaps, similarities, typical_gap, upper_similarities
+from m3.extension._kernel.patches import Patches, cover
+from m3.extension._kernel.ridge import ridge_factor, solve
+from m3.extension._kernel.view import View
 from m3.extension._reach import Reach
-from m3.extension._ridge import ridge_factor
-from m3.extension._view import View
 
 Result = TypeVar("Result")
 
@@ -66,9 +65,7 @@ class Part:
 
         def in_patch(patch: int, kernel_values: Array) -> Array:
             # The terms nearly cancel, so in float32 their sum would depend on the size of the batch.
-            return kernel_values.astype(np.float64) @ coefficients[self.patches.span(patch)].astype(
-                np.float64
-            )
+            return np.matmul(kernel_values, coefficients[self.patches.span(patch)], dtype=np.float64)
 
         order, blocks = self._by_patch(rows, in_patch, _BLOCK_ROWS)
         return np.vstack(blocks)[order]

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from m3._core.checks import Array, Rows
-from m3.extension._cholesky import solve
-from m3.extension._kernels import relative_gaps, similarities
-from m3.extension._ridge import ridge_factor
+from m3.extension._kernel.gaps import relative_gaps, similarities
+from m3.extension._kernel.ridge import ridge_factor, solve
 from m3.graph import principal_axes
 
 # The pilot fit, whose gradients are read. It is smooth, and works about as well on any table.

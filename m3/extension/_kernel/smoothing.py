@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from m3._core.checks import Array
-from m3.extension._kernels import similarities
-from m3.extension._ridge import ridge_factor, solve_ridge
+from m3.extension._kernel.gaps import similarities
+from m3.extension._kernel.ridge import ridge_factor, solve_ridge
+from m3.extension._task import Task
 
 # One step doubles the width, or multiplies the ridge by this. Finer steps only fit noise.
 _RIDGE_STEP = 10.0
@@ -38,26 +39,6 @@ class Trial(NamedTuple):
     rows: Array
     gaps: Array
     n_scored: int
-
-
-class Task(NamedTuple):
-    """Class `memberships` (rows × classes), their weighted `mean`, and the rows' weights.
-
-    `stakes` are the weights in the loss.
-    """
-
-    memberships: Array
-    mean: Array
-    weights: Array
-    stakes: Array
-
-    def loss(self, rows: Array, centered_guesses: Array) -> float:
-        """The Brier score of the class shares nearest to the guesses, which forgives an overshoot."""
-        guesses = centered_guesses + self.mean
-        running = np.cumsum(np.sort(guesses)[:, ::-1], axis=1)
-        excess = ((running - 1) / np.arange(1, guesses.shape[1] + 1)).max(axis=1, keepdims=True)
-        misses = np.maximum(guesses - excess, 0) - self.memberships[rows]
-        return float(self.stakes[rows] @ np.einsum("ij,ij->i", misses, misses))
 
 
 def left_out(trials: list[Trial], smoothing: Smoothing, targets: Array, mean: Array, weights: Array) -> Array:

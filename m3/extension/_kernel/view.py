@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_blocks
-from m3.extension._scaling import Scaling, column_variances
-from m3.extension._weighting import leading_axes, project
+from m3.extension._kernel.scaling import Scaling, column_variances
+from m3.extension._kernel.weighting import leading_axes, project
 
 #: With many rows, wider features are cut down to this many.
 MOST_FEATURES = 256

@@ -12,7 +12,7 @@ from m3._core.centers import nearest_center
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_blocks, run_each
 from m3.cluster import kmeans
-from m3.extension._weighting import leading_axes, project
+from m3.extension._kernel.weighting import leading_axes, project
 from m3.graph import Neighbors, build_index
 
 #: Up to here, one factorisation of all the rows is cheap.
