@@ -1,4 +1,4 @@
-"""The commands on a large CSV file, beside a script that reads it with pandas and calls the estimator.
+"""The commands on a CSV file, beside a script that reads it with pandas and calls the estimator.
 
 Each side is a fresh process, so both pay for their imports. Run ``python -m experiments.command``.
 """
@@ -18,6 +18,7 @@ from experiments.data import argument_parser
 
 N_COLUMNS, N_CLASSES = 10, 5
 READ = "import m3, pandas as pd; frame = pd.read_csv('table.csv'); X = frame.drop(columns='class'); "
+KMEANS = f"cluster table.csv -k {N_CLASSES} --method kmeans --ignore class"
 #: For each job, the command's arguments and the script that does the same.
 JOBS = {
     "classify": (
@@ -26,8 +27,12 @@ JOBS = {
     ),
     "predict": ("predict command.m3 table.csv -o out.csv", "m3.load('script.m3').predict(X)"),
     "kmeans": (
-        f"cluster table.csv -k {N_CLASSES} --method kmeans --ignore class",
+        KMEANS,
         f"m3.KMeans({N_CLASSES}, random_state=0).fit(X)",
+    ),
+    "scikit-learn": (
+        KMEANS,
+        f"import sklearn.cluster; sklearn.cluster.KMeans({N_CLASSES}, random_state=0).fit(X)",
     ),
 }
 
@@ -43,8 +48,12 @@ def write_table(path, n_rows):
     frame.to_csv(path, index=False)
 
 
-def measure(arguments, folder):
-    """The seconds and the peak megabytes of one Python process."""
+def measure(arguments, folder, repeats):
+    """The seconds and the peak megabytes of the quickest of some runs."""
+    return min(run_once(arguments, folder) for _ in range(repeats))
+
+
+def run_once(arguments, folder):
     started = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -58,6 +67,7 @@ def measure(arguments, folder):
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument(
         "--jobs", nargs="+", choices=JOBS, default=list(JOBS), help="predict needs classify first"
     )
@@ -68,11 +78,11 @@ def main():
         print("| job | command, s | script, s | ratio | command, MB | script, MB |\n" + "|---" * 6 + "|")
         for job in options.jobs:
             line, script = JOBS[job]
-            ours, our_peak = measure(["-m", "m3", *line.split()], folder)
-            theirs, their_peak = measure(["-c", READ + script], folder)
+            ours, our_peak = measure(["-m", "m3", *line.split()], folder, options.repeats)
+            theirs, their_peak = measure(["-c", READ + script], folder, options.repeats)
             results[job] = {"command": [ours, our_peak], "script": [theirs, their_peak]}
             print(
-                f"| {job} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | "
+                f"| {job} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} | "
                 f"{our_peak:.0f} | {their_peak:.0f} |",
                 flush=True,
             )

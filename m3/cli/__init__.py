@@ -3,6 +3,7 @@
 Those files import NumPy and the rest inside their functions, so that ``--help`` answers at once.
 """
 
+import gc
 import io
 import os
 import sys
@@ -19,6 +20,7 @@ from m3.cli._frame import one_line, tell
 _COMMANDS = ["classify", "cluster", "embed", "predict", "text", "words"]
 
 _BAD_INPUT, _INTERRUPTED = 1, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 @click.group(
@@ -66,4 +68,9 @@ def main() -> NoReturn:
     """The entry point of ``m3`` and ``python -m m3``."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console that lacks a script still gets results
-    sys.exit(run())
+    # The libraries make half a million objects that live to the end. Searching those for cycles, as they
+    # load and again at the exit, would take longer than most small tables do.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

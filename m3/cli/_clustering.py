@@ -1,6 +1,7 @@
 """What ``m3 cluster`` found, and how it is told."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,15 @@ class Clustering:
     def labels(self) -> Array:
         return np.asarray(self.estimator.labels_)
 
+    @cached_property
     def sizes(self) -> dict[int, int]:
         """By cluster, with noise (-1) last."""
         clusters, sizes = np.unique(self.labels, return_counts=True)
         return dict(sorted(zip(clusters.tolist(), sizes.tolist(), strict=True), key=lambda pair: pair[0] < 0))
+
+    @property
+    def n_clusters(self) -> int:
+        return sum(cluster >= 0 for cluster in self.sizes)
 
     def members(self, cluster: int) -> str:
         """All their names in a small table, or else the first few."""
@@ -61,13 +67,12 @@ class Clustering:
         )
 
     def headlines(self, method: str) -> list[str]:
-        n_clusters = sum(cluster >= 0 for cluster in self.sizes())
-        what = counted(sum(self.sizes().values()), "node" if self.rows is None else "row")
-        lines = [f"{counted(n_clusters, 'cluster')} of {what}, by {method}."]
+        what = counted(sum(self.sizes.values()), "node" if self.rows is None else "row")
+        lines = [f"{counted(self.n_clusters, 'cluster')} of {what}, by {method}."]
         others = [
             str(count)
             for count, _ in getattr(self.estimator, "candidates_", None) or []
-            if count != n_clusters
+            if count != self.n_clusters
         ]
         if others:
             lines.append(
@@ -82,7 +87,7 @@ class Clustering:
     def print(self, method: str) -> None:
         for line in self.headlines(method):
             say(line)
-        sizes = self.sizes()
+        sizes = self.sizes
         for cluster, size in list(sizes.items())[:_PRINTED_CLUSTERS]:
             say()
             say(f"{'In no cluster' if cluster < 0 else f'Cluster {cluster}'} ({counted(size, 'member')})")
@@ -100,10 +105,10 @@ class Clustering:
     def as_dict(self) -> dict[str, Any]:
         clusters = [
             {"cluster": cluster, "size": size, **self._profile_dict(cluster)}
-            for cluster, size in self.sizes().items()
+            for cluster, size in self.sizes.items()
         ]
         return {
-            "n_clusters": sum(cluster >= 0 for cluster in self.sizes()),
+            "n_clusters": self.n_clusters,
             "clusters": clusters,
             "labels": self.labels,
             "names": None if self.names is None else self.names.tolist(),
@@ -131,8 +136,7 @@ def _as_ranges(numbers: Array) -> str:
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
-def cluster_table(source: Source, estimator: Any, compare: str | None) -> Clustering:
-    table = source.read()
+def cluster_table(source: Source, table: Table, estimator: Any, compare: str | None) -> Clustering:
     compare = compare or source.known_classes(table)
     truth = None if compare is None else read_labels(table, compare).codes
     preparation, rows = source.prepare(table, compare)

@@ -15,12 +15,13 @@ from m3._core.checks import Array
 from m3._core.progress import stage
 from m3._core.threads import threads
 from m3.cli._frame import tell
-from m3.cli._source import _MARKS, Source
+from m3.cli._source import Source
 from m3.distributed import connect  # before Dask, since it says how to install that
 from m3.distributed._cluster import send_once
 from m3.io import Preparation, Table, TableModel, read_labels
+from m3.io._arrays import from_arrow
 from m3.io._columns import ROW_IDS, NumberColumn, recognise
-from m3.io.folders import Piece, as_table, find_pieces, write_piece
+from m3.io.folders import Piece, find_pieces, write_piece
 from m3.io.limits import MAX_CLASSES
 from m3.io.table import counted
 
@@ -68,7 +69,7 @@ class Folder:
         self.pieces = find_pieces(self.path)
         self.first_rows = np.cumsum([0, *(piece.n_rows for piece in self.pieces)])
         self.n_rows = int(self.first_rows[-1])
-        self.header = as_table(self.pieces[0].schema.empty_table(), self.path.resolve().name)
+        self.header = from_arrow(self.pieces[0].schema.empty_table(), self.path.resolve().name)
 
     def _each(self, work: Callable[..., Any], job: Any) -> list[Any]:
         """Lazily, ``work(number, piece, job)`` for each piece."""
@@ -81,7 +82,7 @@ class Folder:
         position = None if target is None else self.header.frame.columns.get_loc(target)
         with stage("sampling the files"):
             parts = dask.compute(*self._each(_sample, (size / self.n_rows, position)))
-        return _as_told(as_table(pa.concat_tables(parts), f"a sample of {self.header.name}"), self.source)
+        return _as_told(from_arrow(pa.concat_tables(parts), f"a sample of {self.header.name}"), self.source)
 
     def prepare(self, sample: Table, target: str | None) -> tuple[Preparation, Array]:
         """The preparation that a `sample` suggests, and the sample's rows."""
@@ -130,7 +131,7 @@ def _head(piece: Piece) -> pa.Table:
 
 
 def _as_told(table: Table, source: Source) -> Table:
-    return replace(table, decimal=_MARKS.get(source.decimal or ""), day_first=source.day_first)
+    return replace(table, decimal=source.decimal, day_first=source.day_first)
 
 
 def _counts_rows(head: Table, name: str, source: Source) -> bool:

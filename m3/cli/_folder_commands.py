@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,13 @@ from m3._core.checks import Array
 from m3.cli import _frame as cli
 from m3.cli._clustering import Clustering
 from m3.cli._folder import Answering, Folder, Tally, on_cluster
-from m3.cli._results import Confusion, model_writer
-from m3.cli._source import Source
-from m3.cli.classify import _usual_target
-from m3.cli.predict import _as_table_model, _probabilities, _results_for
+from m3.cli._results import Confusion, model_writer, predicted_columns, tell_accuracy
+from m3.cli._source import Source, find_target
 from m3.cluster import cluster_profiles
 from m3.io import Labels, TableModel, read_labels
 from m3.io.files import format_suffix
 from m3.io.folders import new_folder
+from m3.io.table_model import as_table_model
 
 
 @dataclass
@@ -50,9 +49,6 @@ class FolderRun:
             raise click.UsageError("The results for a folder are a Parquet folder. Name a new one with -o.")
         if output is not None and output.exists():
             raise ValueError(f"{output} exists already. Remove it, or choose another name.")
-        for written in filter(None, (output, self.save)):
-            if written.resolve().is_relative_to(path.resolve()):
-                raise ValueError(f"{written} would become part of the input. Write it outside {path}.")
         folder = Folder(path, self.source)
         drafting = new_folder(output) if output else nullcontext()
         with drafting as draft, on_cluster(self.scheduler), cli.progress_bars():
@@ -64,7 +60,7 @@ class FolderRun:
             sample, compare = folder.sample(), compare and folder.header.column(compare)
             preparation, rows = folder.prepare(sample, compare)
             local = wrapper.fit(folder.arrays(preparation)[0]).local_
-            tally = folder.answer(Answering(TableModel(preparation, local), _results_for, draft))
+            tally = folder.answer(Answering(TableModel(preparation, local), predicted_columns, draft))
             profiles = cluster_profiles(
                 preparation.unscaled(rows), local.predict(rows), preparation.feature_names
             )
@@ -80,7 +76,7 @@ class FolderRun:
 
     def classify(self, target: str | None, test: Path | None, make: Callable[[Labels], Any]) -> None:
         with self.started() as (folder, draft):
-            target = folder.header.column(target) if target else _usual_target(folder.header)
+            target = find_target(folder.header, target)
             measured = folder if test is None else Folder(test, self.source)
             sample = folder.sample(target)
             labels, preparation = read_labels(sample, target), folder.prepare(sample, target)[0]
@@ -88,37 +84,28 @@ class FolderRun:
             model = TableModel(preparation, wrapper.local_, labels.classes)
             # The model has seen the landmarks' labels, and no others.
             left_out = pd.Series(model.named(wrapper.loo_predictions_), wrapper.landmarks_)
-            tally = measured.answer(Answering(model, _results_for, draft, None if test else left_out))
-            if (confusion := _confusion(tally, labels.classes)) is None:
+            tally = measured.answer(Answering(model, predicted_columns, draft, None if test else left_out))
+            if (confusion := _confusion(tally, labels.classes, held_out=test is not None)) is None:
                 raise ValueError(
                     f"No row of {test} has a label. To classify it, use --save and `m3 predict`."
                 )
             cli.write_outputs([model_writer(self.save, preparation, wrapper.local_, labels.classes)])
-        kind = "Leave-one-out" if test is None else "Held-out"
         cli.tell(*tally.notes)
         if self.as_json:
-            scores = {
-                "accuracy": confusion.accuracy,
-                "classes": confusion.classes,
-                "confusion": confusion.counts,
-            }
             about = {"n_rows": folder.n_rows, "columns": preparation.roles(), "notes": tally.notes}
-            cli.print_json({"measure": kind.lower(), **scores, **about})
+            cli.print_json(confusion.as_dict() | about)
         else:
-            cli.say(confusion.headline(kind))
-            cli.say()
             confusion.print()
 
     def predict(self, saved: Any, probabilities: bool) -> None:
         with self.started() as (folder, draft):
-            model = saved if isinstance(saved, TableModel) else _as_table_model(saved, folder.sample())
-            tally = folder.answer(Answering(model, partial(_predictions, probabilities), draft))
-        confusion = None if model.classes is None else _confusion(tally, model.classes)
+            model = saved if isinstance(saved, TableModel) else as_table_model(saved, folder.sample())
+            tally = folder.answer(
+                Answering(model, partial(predicted_columns, probabilities=probabilities), draft)
+            )
         cli.tell(*tally.notes)
-        if confusion is not None:
-            cli.tell(f"Accuracy on the rows that have a label: {confusion.accuracy:.1%}")
+        accuracy = None if model.classes is None else tell_accuracy(_confusion(tally, model.classes))
         if self.as_json:
-            accuracy = None if confusion is None else confusion.accuracy
             cli.print_json({"n_rows": folder.n_rows, "accuracy": accuracy, "notes": tally.notes})
 
 
@@ -127,10 +114,6 @@ def _wrapper_of(estimator: Any, method: str) -> Any:
     if kind is None:
         raise click.UsageError(f"A folder is clustered by spectral or kmeans, not by {method}.")
     return kind(**estimator.get_params(deep=False))
-
-
-def _predictions(probabilities: bool, model: TableModel, rows: Array) -> dict[str, Any]:
-    return _results_for(model, rows) | (_probabilities(model, rows) if probabilities else {})
 
 
 @dataclass
@@ -143,6 +126,7 @@ class _Clusters(Clustering):
     def labels(self) -> Any:
         return None
 
+    @cached_property
     def sizes(self) -> dict[int, int]:
         sizes: Counter[int] = Counter()
         for (_, cluster), count in self.tally.counts.items():
@@ -159,13 +143,13 @@ def _crossed(tally: Tally) -> pd.DataFrame | None:
     return pd.Series(counts).unstack(fill_value=0) if counts else None
 
 
-def _confusion(tally: Tally, classes: Array) -> Confusion | None:
+def _confusion(tally: Tally, classes: Array, held_out: bool = True) -> Confusion | None:
     if (crossed := _crossed(tally)) is None:
         return None
     names = {str(name): name for name in classes.tolist()}
     names |= {name: name for name in crossed.index if name not in names}
     square = crossed.rename(columns=str).reindex(index=list(names), columns=list(names), fill_value=0)
-    return Confusion(list(names.values()), square.to_numpy())
+    return Confusion(list(names.values()), square.to_numpy(), held_out)
 
 
 def _agreement(tally: Tally) -> float | None:

@@ -14,21 +14,40 @@ import click
 FILE = click.Path(dir_okay=False, path_type=Path)
 FILE_OR_FOLDER = click.Path(path_type=Path)
 STANDARD_STREAM = Path("-")
+_REDIRECTED = Path("/dev/stdin")  # leads to the file behind ``< table.csv``
 
 # Control characters in a user's text could move the cursor or recolour the terminal.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LINE_WIDTH = 100
 _GLUE = "\N{NO-BREAK SPACE}"
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
 )
-encoding_option = click.option(
-    "--encoding", metavar="NAME", help="Text encoding, if it is misjudged: cp1251, cp932, ..."
+metric_option = click.option(
+    "--metric", type=click.Choice(["euclidean", "cosine", "manhattan"]), help="The distance."
 )
 save_option = click.option("--save", type=FILE, metavar="MODEL", help="Save the model for `m3 predict`.")
 report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a page with figures.")
+#: How a table is saved, for the files that do not show it.
+LAYOUT_OPTIONS = [
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option(
+        "--header-row",
+        type=click.IntRange(0, 10**6),
+        metavar="N",
+        help="The row of column names; 0 for none.",
+    ),
+    click.option(
+        "--separator",
+        metavar="CHAR",
+        callback=lambda _, __, name: _SEPARATOR_NAMES.get(name, name),
+        help="The separator, if it is misjudged: a character, tab or space.",
+    ),
+    click.option("--encoding", metavar="NAME", help="Text encoding, if it is misjudged: cp1251, cp932, ..."),
+]
 
 
 def output_option(what: str) -> Callable[..., Any]:
@@ -85,24 +104,33 @@ def progress_bars() -> AbstractContextManager[None]:
     return progress(sys.stderr.isatty())
 
 
-def check_outputs(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, outputs that would replace an input or each other, or have no folder."""
-    taken = [(path, "an input") for path in inputs if path and path != STANDARD_STREAM]
-    for path in outputs:
+def check_outputs(
+    inputs: Iterable[Path | None], output: Path | None, others: Sequence[Path | None], as_json: bool
+) -> None:
+    """Refuse, before any work, outputs that would change an input or each other, or have no folder."""
+    if STANDARD_STREAM in others or (as_json and output == STANDARD_STREAM):
+        raise click.UsageError("Only -o can go to standard output, and not together with --json.")
+    taken = [(_REDIRECTED if path == STANDARD_STREAM else path, "an input") for path in inputs if path]
+    for path in (output, *others):
         if path is None or path == STANDARD_STREAM:
             continue
         if not path.resolve().parent.is_dir():
             raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
         for other, role in taken:
-            if (
-                path.samefile(other)
-                if path.exists() and other.exists()
-                else path.resolve() == other.resolve()
-            ):
+            if _is_same_file(path, other):
                 raise ValueError(
                     f"{path} is also {role} of this command. Choose another name for the output."
                 )
+            if path.resolve().is_relative_to(other.resolve()):
+                raise ValueError(
+                    f"{path} is inside the folder {other}, and would become part of the input. "
+                    "Write it somewhere else."
+                )
         taken.append((path, "another output"))
+
+
+def _is_same_file(path: Path, other: Path) -> bool:
+    return path.samefile(other) if path.is_file() and other.is_file() else path.resolve() == other.resolve()
 
 
 def write_outputs(writers: Iterable[tuple[Path | None, Callable[[Path], Any]]]) -> None:

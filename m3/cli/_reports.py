@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import normalize
 
 from m3 import plot
 from m3._core.checks import Array
+from m3._core.lengths import unit_rows
 from m3.cli._clustering import Clustering
 from m3.cli._results import Confusion
 from m3.io import Labels, Preparation, Table, TableModel
 from m3.io.table import counted
 from m3.plot._style import MOST_GROUPS
 from m3.plot.graphs import graph_layout
-from m3.plot.report import Report
+from m3.plot.report import HOVER_COLUMNS, Report
 from m3.plot.spaces import picture_of_model, picture_of_rows
-from m3.plot.summaries import leaves_shown, list_height
+from m3.plot.summaries import leaves_shown, list_height, matrix_side
 
 _MOST_LISTED = 200  # rows of a table on the page
 
@@ -33,7 +33,7 @@ def _cells(table: Table, preparation: Preparation | None, first: dict[str, Any])
         used = {column.name for column in preparation.columns}
         names.sort(key=used.__contains__)
     return pd.concat(
-        [pd.DataFrame(first, index=table.frame.index), table.frame[names[:_MOST_LISTED]]], axis=1
+        [pd.DataFrame(first, index=table.frame.index), table.frame[names[:HOVER_COLUMNS]]], axis=1
     )
 
 
@@ -44,11 +44,11 @@ def _add_columns(page: Report, table: Table, preparation: Preparation | None) ->
 
 
 def classification_report(
-    table: Table, labels: Labels, model: TableModel, new_rows: Array | None, confusion: Confusion, kind: str
+    table: Table, labels: Labels, model: TableModel, new_rows: Array | None, confusion: Confusion
 ) -> Report:
     estimator = model.estimator
     page = Report(f"Classes of {table.name}")
-    page.add_text(confusion.headline(kind))
+    page.add_text(confusion.headline())
     page.add_heading("The mapped space")
     picture = picture_of_model(estimator, labels.codes, class_names=labels.classes.tolist())
     cells = _cells(table, model.preparation, {"prediction": model.named(estimator.loo_predictions_)})
@@ -65,10 +65,10 @@ def classification_report(
             (8, 6.5),
         )
     page.add_heading("Mistakes")
-    side = float(np.clip(2.5 + 0.3 * len(confusion.classes), 4, 9.5))
+    side = matrix_side(len(confusion.classes))
     page.add_figure(
         partial(plot.confusion, confusion.counts, confusion.classes),
-        f"{kind} confusion matrix.",
+        f"{confusion.measure} confusion matrix.",
         (side, side),
     )
     right, true, called = (
@@ -129,8 +129,8 @@ def _add_cluster_map(page: Report, found: Clustering) -> None:
         assert found.preparation is not None
         picture = picture_of_rows(found.preparation.unscaled(found.rows), labels)
         caption = f"Across and up: {' and '.join(found.preparation.feature_names)}."
-    elif hasattr(estimator, "embedding_") and 2 < len(found.sizes()) <= MOST_GROUPS:
-        picture = picture_of_rows(normalize(estimator.embedding_), labels, view="groups")
+    elif hasattr(estimator, "embedding_") and 2 < len(found.sizes) <= MOST_GROUPS:
+        picture = picture_of_rows(unit_rows(estimator.embedding_), labels, view="groups")
         caption = "The spectral embedding, seen so that each cluster has a corner."
     else:
         picture, caption = picture_of_rows(found.rows, labels), "The rows' first two principal components."
@@ -138,7 +138,7 @@ def _add_cluster_map(page: Report, found: Clustering) -> None:
 
 
 def _add_profiles(page: Report, found: Clustering) -> None:
-    sizes = list(found.sizes().items())[:_MOST_LISTED]
+    sizes = list(found.sizes.items())[:_MOST_LISTED]
     columns: dict[str, list[Any]] = {
         "cluster": ["none" if cluster < 0 else cluster for cluster, _ in sizes],
         "size": [f"{size:,}" for _, size in sizes],

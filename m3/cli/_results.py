@@ -63,25 +63,66 @@ def coordinates(points: Array) -> dict[str, Array]:
     return {f"z{j + 1}": column for j, column in enumerate(np.asarray(points).T)}
 
 
+def predicted_columns(model: TableModel, rows: Array, probabilities: bool = False) -> dict[str, Any]:
+    """What a model says of prepared rows: first the class, the cluster or the coordinates."""
+    estimator, given = model.estimator, model.as_input(rows)
+    soft = getattr(estimator, "predict_proba", None) or getattr(estimator, "predict_memberships", None)
+    if probabilities and soft is None:
+        raise ValueError("This model gives no probabilities. Leave out --probabilities.")
+    if not hasattr(estimator, "predict"):
+        return coordinates(estimator.transform(given))
+    classifies = hasattr(estimator, "classes_")
+    columns = {"prediction" if classifies else "cluster": model.named(estimator.predict(given))}
+    if probabilities and soft:
+        shares = soft(given)
+        names = model.named(estimator.classes_) if classifies else range(shares.shape[1])
+        columns |= {f"p({name})": column for name, column in zip(names, shares.T, strict=True)}
+    return columns
+
+
+def tell_accuracy(found: "Confusion | None") -> float | None:
+    """Remark on a saved model's accuracy, if any row has a label, and return it."""
+    if found is None:
+        return None
+    tell(f"Accuracy on the rows that have a label: {found.accuracy:.1%}")
+    return found.accuracy
+
+
 class Confusion(NamedTuple):
     """`counts` of labelled rows, with true `classes` down and predicted ones across."""
 
     classes: list[Any]
     counts: Array
+    held_out: bool
+
+    @property
+    def measure(self) -> str:
+        return "Held-out" if self.held_out else "Leave-one-out"
 
     @property
     def accuracy(self) -> float:
         return float(np.trace(self.counts) / self.counts.sum())
 
-    def headline(self, kind: str) -> str:
+    def headline(self) -> str:
         wrong = self.counts.sum() - np.trace(self.counts)
         commonest = self.counts.sum(axis=1).max() / self.counts.sum()
         return (
-            f"{kind} accuracy: {self.accuracy:.1%} ({wrong:,} of {counted(self.counts.sum(), 'row')} wrong; "
+            f"{self.measure} accuracy: {self.accuracy:.1%} "
+            f"({wrong:,} of {counted(self.counts.sum(), 'row')} wrong; "
             f"the commonest class alone gives {commonest:.1%})"
         )
 
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "measure": self.measure.lower(),
+            "accuracy": self.accuracy,
+            "classes": self.classes,
+            "confusion": self.counts,
+        }
+
     def print(self) -> None:
+        say(self.headline())
+        say()
         if len(self.classes) > _MATRIX_CLASSES:
             wrong = (self.counts - np.diag(self.counts.diagonal())).ravel()
             worst = [at for at in np.argsort(-wrong, kind="stable")[:_WORST_CONFUSIONS] if wrong[at]]
@@ -96,7 +137,7 @@ class Confusion(NamedTuple):
             print_table(["true \\ predicted", *self.classes], rows)
 
 
-def confusion(truth: Labels, classes: Array, predicted: Array) -> Confusion | None:
+def confusion(truth: Labels, classes: Array, predicted: Array, held_out: bool = True) -> Confusion | None:
     """Compare labels with `predicted` positions among `classes`. None if no row has a label."""
     labelled = truth.codes >= 0
     if not labelled.any():
@@ -105,4 +146,4 @@ def confusion(truth: Labels, classes: Array, predicted: Array) -> Confusion | No
     names |= {str(name): name for name in truth.classes.tolist() if str(name) not in names}
     true = pd.Index(list(names)).get_indexer(list(map(str, truth.classes)))[truth.codes[labelled]]
     counts = np.bincount(true * len(names) + predicted[labelled], minlength=len(names) ** 2)
-    return Confusion(list(names.values()), counts.reshape(len(names), -1))
+    return Confusion(list(names.values()), counts.reshape(len(names), -1), held_out)

@@ -4,44 +4,41 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from m3.cli._frame import FILE_OR_FOLDER, STANDARD_STREAM, check_outputs, encoding_option, tell
+from m3.cli._frame import FILE_OR_FOLDER, LAYOUT_OPTIONS, check_outputs, tell
 
 if TYPE_CHECKING:
     from m3.io import NamedGraph, Table
     from m3.io.preparation import Prepared
 
-DATASETS = ["iris", "wine", "digits", "breast_cancer"]
-#: What a column of classes is usually called.
-CLASS_NAMES = ["class", "target", "label", "y"]
+_DATASETS = ["iris", "wine", "digits", "breast_cancer"]
+# What a column of classes is usually called.
+_CLASS_NAMES = ["class", "target", "label", "y"]
+_NO_FEATURE_NAMES = ["class", "target", "label", "cluster"]  # "y" is as often a coordinate
 CUTS = click.Choice(["normalized", "ratio", "min", "minmax"])
 _MARKS = {"point": ".", "comma": ","}
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 _READING = [
     click.argument("path", metavar="[TABLE]", type=FILE_OR_FOLDER, required=False),
     click.option(
-        "--dataset", type=click.Choice(DATASETS), help="A set that comes with scikit-learn, for TABLE."
+        "--dataset", type=click.Choice(_DATASETS), help="A set that comes with scikit-learn, for TABLE."
     ),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    *LAYOUT_OPTIONS,
     click.option(
-        "--header-row",
-        type=click.IntRange(0),
-        metavar="N",
-        help="The row of column names; 0 for none.",
+        "--decimal",
+        type=click.Choice(list(_MARKS)),
+        callback=lambda _, __, name: _MARKS.get(name),
+        help="The decimal mark, if no cell shows it.",
     ),
-    click.option("--separator", metavar="CHAR", help="The separator, if it is misjudged."),
-    click.option("--decimal", type=click.Choice(list(_MARKS)), help="The decimal mark, if no cell shows it."),
     click.option(
         "--day-first/--month-first", default=None, help="How to read 01/02/2024, if no date shows it."
     ),
-    encoding_option,
 ]
 _COLUMNS = [
     click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column out (repeatable)."),
@@ -80,39 +77,43 @@ class Source:
     scale: bool | None = None
 
     def check(
-        self, output: Path | None, as_json: bool, *, reads: Path | None = None, writes: Any = ()
+        self,
+        output: Path | None,
+        as_json: bool,
+        *,
+        reads: Path | None = None,
+        writes: Sequence[Path | None] = (),
     ) -> None:
         """Refuse, before any work, options that do not go together."""
         if (self.path is None) == (self.dataset is None):
             raise click.UsageError("Give either a TABLE (a file, or - for standard input) or --dataset NAME.")
-        if STANDARD_STREAM in writes or (as_json and output == STANDARD_STREAM):
-            raise click.UsageError("Only -o can go to standard output, and not together with --json.")
-        check_outputs([self.path, reads], [output, *writes])
-        if output is not None:
-            from m3.io.writing import check_writable
+        check_outputs([self.path, reads], output, writes, as_json)
+        from m3.io.writing import check_writable
 
-            check_writable(output)
+        check_writable(output)
 
     def is_for_dask(self, scheduler: str | None) -> bool:
         """Whether the table is to stay on a cluster's workers."""
         return scheduler is not None or (self.path is not None and self.path.is_dir())
 
-    def read(self, path: Path | None = None) -> Table:
-        """The table, or another one that is saved alike."""
+    def read(self, output: Path | None) -> Table:
+        """The table. It is refused now, not after the fit, if its rows would not go into `output`."""
         from m3.io import read_table
+        from m3.io.writing import check_writable
 
-        path = path or self.path
-        if path is None:
+        if self.path is None:
             return _bundled(str(self.dataset))
-        return read_table(
-            path,
+        table = read_table(
+            self.path,
             encoding=self.encoding,
-            separator=_SEPARATORS.get(self.separator or "", self.separator),
-            decimal=_MARKS.get(self.decimal or ""),
+            separator=self.separator,
+            decimal=self.decimal,
             header_row=self.header_row,
             sheet=self.sheet,
             day_first=self.day_first,
         )
+        check_writable(output, table.frame.shape)
+        return table
 
     def prepare(self, table: Table, target: str | None) -> Prepared:
         """The table's rows as numbers. What was done is said on standard error."""
@@ -129,7 +130,7 @@ class Source:
         )
         if target is None:
             used = {column.name for column in prepared.preparation.columns}
-            for name in used.intersection(map(table.find, [*CLASS_NAMES[:-1], "cluster"])):
+            for name in sorted(used.intersection(map(table.find, _NO_FEATURE_NAMES))):
                 table.notes.append(f"Column {name!r} counts as a feature; --ignore {name} leaves it out.")
         tell(
             f"Read {counted(len(table.frame), 'row')} from {table.name}.",
@@ -150,7 +151,13 @@ class Source:
 
         if self.path is None or not (as_graph or format_suffix(self.path) in GRAPH_SUFFIXES):
             return None
-        graph = read_graph(self.path, encoding=self.encoding)
+        graph = read_graph(
+            self.path,
+            encoding=self.encoding,
+            separator=self.separator,
+            header_row=self.header_row,
+            decimal=self.decimal,
+        )
         n_edges = (graph.weights.nnz + (graph.weights.diagonal() > 0).sum()) // 2
         tell(f"Read a graph of {len(graph.nodes):,} nodes and {n_edges:,} edges.", *graph.notes)
         return graph
@@ -170,6 +177,17 @@ def source_options(*, columns: bool = True) -> Callable[..., Any]:
         return gathered
 
     return decorate
+
+
+def find_target(table: Table, wanted: str | None) -> str:
+    """The column of classes: the one asked for, or else the one with a usual name."""
+    from m3.io.table import listing
+
+    found = table.column(wanted) if wanted else next(filter(None, map(table.find, _CLASS_NAMES)), None)
+    if found is None:
+        columns = listing(list(table.frame.columns))
+        raise ValueError(f"Name the column of classes with --target. {table.name} has {columns}.")
+    return found
 
 
 def _bundled(name: str) -> Table:

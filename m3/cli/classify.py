@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,9 @@ import click
 import m3
 from m3.cli import _frame as cli
 from m3.cli._source import (
-    CLASS_NAMES,
     Source,
     apply_settings,
+    find_target,
     scheduler_option,
     settings_option,
     source_options,
@@ -83,13 +84,13 @@ def classify(
     from m3.cli import _results
     from m3.io import TableModel, read_labels
 
-    table = source.read()
-    target = table.column(target) if target else _usual_target(table)
+    table = source.read(None if test else output)
+    target = find_target(table, target)
     labels = _training_labels(table, target)
     preparation, rows = source.prepare(table, target)
     measured, truth, new_rows = table, labels, None
     if test is not None:
-        measured = source.read(test)
+        measured = replace(source, path=test).read(output)
         truth, new_rows = read_labels(measured, target, labels.classes), preparation.transform(measured)
         cli.tell(*(f"In {measured.name}: {note}" for note in measured.notes))
 
@@ -98,8 +99,7 @@ def classify(
         estimator.fit(rows, labels.codes)
         predicted = estimator.loo_predictions_ if new_rows is None else estimator.predict(new_rows)
     model = TableModel(preparation, estimator, labels.classes)
-    kind = "Leave-one-out" if test is None else "Held-out"
-    confusion = _results.confusion(truth, labels.classes, predicted)
+    confusion = _results.confusion(truth, labels.classes, predicted, held_out=test is not None)
     if confusion is None:
         raise ValueError(
             f"No row of {measured.name} has a label. To classify it, use --save and `m3 predict`."
@@ -108,7 +108,7 @@ def classify(
     cli.write_outputs(
         [
             _results.report_writer(
-                report, "classification_report", table, labels, model, new_rows, confusion, kind
+                report, "classification_report", table, labels, model, new_rows, confusion
             ),
             _results.model_writer(save, preparation, estimator, labels.classes),
             _results.table_writer(output, measured, {"prediction": model.named(predicted)}),
@@ -117,10 +117,7 @@ def classify(
     if as_json:
         cli.print_json(
             {
-                "measure": kind.lower(),
-                "accuracy": confusion.accuracy,
-                "classes": confusion.classes,
-                "confusion": confusion.counts,
+                **confusion.as_dict(),
                 "n_rows": len(rows),
                 "n_unlabelled": (labels.codes < 0).sum(),
                 "columns": preparation.roles(),
@@ -128,19 +125,7 @@ def classify(
             }
         )
     elif output != cli.STANDARD_STREAM:
-        cli.say(confusion.headline(kind))
-        cli.say()
         confusion.print()
-
-
-def _usual_target(table: Table) -> str:
-    from m3.io.table import listing
-
-    found = [name for name in map(table.find, CLASS_NAMES) if name is not None]
-    if not found:
-        columns = listing(list(table.frame.columns))
-        raise ValueError(f"Name the column of classes with --target. {table.name} has {columns}.")
-    return found[0]
 
 
 def _training_labels(table: Table, target: str) -> Labels:

@@ -38,7 +38,7 @@ METHOD_NAMES = [
     metavar="M",
     help=f"One of {', '.join(METHOD_NAMES)}.  [default: spectral]",
 )
-@click.option("--metric", type=click.Choice(["euclidean", "cosine", "manhattan"]), help="The distance.")
+@cli.metric_option
 @click.option("--cut", type=CUTS, help="The spectral method's criterion.")
 @click.option(
     "--compare", metavar="COLUMN", help="Known classes: no feature, but compared with the clusters."
@@ -86,7 +86,7 @@ def cluster(
 
     graph = source.read_graph(as_graph)
     if graph is None:
-        found = cluster_table(source, estimator, compare)
+        found = cluster_table(source, source.read(output), estimator, compare)
     elif method != "spectral" or metric or compare or save:
         raise ValueError(
             "A graph is clustered by the spectral method, without --metric, --compare or --save."

@@ -18,7 +18,7 @@ from m3.cli._source import CUTS, Source, apply_settings, graph_option, settings_
     metavar="N",
     help="Coordinates a row.  [default: 2]",
 )
-@click.option("--metric", type=click.Choice(["euclidean", "cosine", "manhattan"]), help="The distance.")
+@cli.metric_option
 @click.option("--cut", type=CUTS, default="normalized", help="The criterion whose eigenvectors are taken.")
 @click.option("--color", metavar="COLUMN", help="Known classes: no feature, but they colour the report.")
 @graph_option
@@ -57,7 +57,7 @@ def embed(
     apply_settings(estimator, settings)
     graph = source.read_graph(as_graph)
     if graph is None:
-        table = source.read()
+        table = source.read(output)
         color = color or source.known_classes(table)
         preparation, rows = source.prepare(table, color)
     elif metric or color or save:

@@ -12,7 +12,7 @@ from m3.cli import _frame as cli
 from m3.cli._source import Source, scheduler_option, source_options
 
 if TYPE_CHECKING:
-    from m3._core.checks import Array
+    from m3.cli._results import Confusion
     from m3.io import Table, TableModel
 
 
@@ -41,73 +41,40 @@ def predict(
     """
     output = output or (None if as_json else cli.STANDARD_STREAM)
     source.check(output, as_json, reads=model_path)
-    from m3.cli._results import table_writer
-
-    saved = m3.load(model_path)
+    saved = _load_table_model(model_path)
     if source.is_for_dask(scheduler):
         from m3.cli._folder_commands import FolderRun
 
         FolderRun(source, scheduler, output, as_json).predict(saved, probabilities)
         return
-    table = source.read()
-    model = _as_table_model(saved, table)
+    from m3.cli._results import predicted_columns, table_writer, tell_accuracy
+    from m3.io.table_model import as_table_model
+
+    table = source.read(output)
+    model = as_table_model(saved, table)
     rows = model.preparation.transform(table)
     with cli.progress_bars():
-        columns = _results_for(model, rows) | (_probabilities(model, rows) if probabilities else {})
-    accuracy = _accuracy(model, table, columns)
-    cli.tell(
-        *table.notes,
-        *[f"Accuracy on the rows that have a label: {accuracy or 0:.1%}"] * (accuracy is not None),
-    )
+        columns = predicted_columns(model, rows, probabilities)
+    cli.tell(*table.notes)
+    accuracy = tell_accuracy(_confusion(model, table, columns))
     cli.write_outputs([table_writer(output, table, columns)])
     if as_json:
         cli.print_json({**columns, "accuracy": accuracy, "notes": table.notes})
 
 
-def _as_table_model(saved: Any, table: Table) -> TableModel:
-    """An estimator that was saved from Python has no preparation, and takes plain numbers."""
-    from m3.io import TableModel
-    from m3.io.preparation import plain_preparation
-
-    if isinstance(saved, TableModel):
-        return saved
-    if type(saved).__module__.startswith("m3.text."):
-        raise ValueError(
-            "This model is for text. Apply it with `m3 text CORPUS --model MODEL`, or in Python."
-        )
-    if not hasattr(saved, "n_features_in_") or getattr(saved, "affinity", None) == "precomputed":
-        raise ValueError(
-            f"This {type(saved).__name__} was not fitted on a table. Use it in Python, with m3.load."
-        )
-    return TableModel(plain_preparation(saved, table), saved)
+def _load_table_model(path: Path) -> Any:
+    """A `TableModel`, or an estimator that was fitted on rows of numbers in Python."""
+    saved = m3.load(path)
+    kind = type(saved).__name__
+    if kind == "TextClustering":
+        raise ValueError(f"{path.name} clusters documents. Apply it with `m3 text CORPUS --model {path}`.")
+    takes_rows = hasattr(saved, "n_features_in_") and getattr(saved, "affinity", None) != "precomputed"
+    if not (takes_rows or isinstance(saved, m3.io.TableModel)):
+        raise ValueError(f"This {kind} was not fitted on a table. Use it in Python, with m3.load.")
+    return saved
 
 
-def _results_for(model: TableModel, rows: Array) -> dict[str, Any]:
-    from sklearn.base import is_classifier
-
-    from m3.cli._results import coordinates
-
-    estimator = model.estimator
-    if not hasattr(estimator, "predict"):
-        return coordinates(estimator.transform(model.as_input(rows)))
-    return {
-        "prediction" if is_classifier(estimator) else "cluster": model.named(
-            estimator.predict(model.as_input(rows))
-        )
-    }
-
-
-def _probabilities(model: TableModel, rows: Array) -> dict[str, Any]:
-    estimator = model.estimator
-    method = getattr(estimator, "predict_proba", None) or getattr(estimator, "predict_memberships", None)
-    if method is None:
-        raise ValueError("This model gives no probabilities. Leave out --probabilities.")
-    shares = method(model.as_input(rows))
-    names = model.named(estimator.classes_) if hasattr(estimator, "classes_") else range(shares.shape[1])
-    return {f"p({name})": column for name, column in zip(names, shares.T, strict=True)}
-
-
-def _accuracy(model: TableModel, table: Table, columns: dict[str, Any]) -> float | None:
+def _confusion(model: TableModel, table: Table, columns: dict[str, Any]) -> Confusion | None:
     import pandas as pd
 
     from m3.cli._results import confusion
@@ -117,5 +84,4 @@ def _accuracy(model: TableModel, table: Table, columns: dict[str, Any]) -> float
     if model.classes is None or target is None or table.find(target) is None:
         return None
     predicted = pd.Index(model.classes).get_indexer(columns["prediction"])
-    found = confusion(read_labels(table, target, model.classes), model.classes, predicted)
-    return None if found is None else found.accuracy
+    return confusion(read_labels(table, target, model.classes), model.classes, predicted)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from m3.cli._corpus import check_corpus_outputs, corpus_parameters, load_corpus
+from m3.cli._corpus import corpus_parameters, load_corpus
 from m3.cli._frame import (
     FILE,
     STANDARD_STREAM,
+    check_outputs,
     json_option,
     one_line,
     output_option,
@@ -72,11 +73,11 @@ def text(
 
     if saved and (n_clusters or method or stop_words or save):
         raise click.UsageError("--model is already fitted: leave out -k, --method, --stop-words and --save.")
-    check_corpus_outputs(corpus, [stop_words, saved], as_json, output, save, report)
-    if output:
-        check_writable(output)
+    check_outputs([corpus, stop_words, saved], output, [save, report], as_json)
+    check_writable(output)
     model = _load_model(saved) if saved else _new_model(n_clusters, method, stop_words, seed)
     documents = load_corpus(corpus, **reading)
+    check_writable(output, documents.table.frame.shape)
     with progress_bars():
         labels = model.predict(documents.texts) if saved else model.fit_predict(documents.texts)
     summary = _summary(model, documents, labels, fitted_here=not saved)

@@ -7,10 +7,11 @@ from typing import Any
 
 import click
 
-from m3.cli._corpus import check_corpus_outputs, corpus_parameters, load_corpus
+from m3.cli._corpus import corpus_parameters, load_corpus
 from m3.cli._frame import (
     FILE,
     STANDARD_STREAM,
+    check_outputs,
     json_option,
     print_json,
     print_table,
@@ -57,9 +58,12 @@ def words(
 
     CORPUS is a folder of text files, a text file with a sentence or document a line, JSON Lines, or a table.
     """
+    from m3.io.writing import check_writable
     from m3.text import BrownClustering
 
-    check_corpus_outputs(corpus, [], as_json, output)
+    check_outputs([corpus], output, [], as_json)
+    if output and _is_table(output):
+        check_writable(output)
     texts = load_corpus(corpus, **reading).texts
     sentences = [(text if keep_case else text.lower()).split() for text in texts] if tokenized else texts
     with progress_bars():
@@ -69,15 +73,20 @@ def words(
         (print_json if as_json else _print_summary)(_summary(model))
 
 
+def _is_table(output: Path) -> bool:
+    from m3.io.files import format_suffix
+
+    return format_suffix(output) in _TABLE_FORMATS
+
+
 def _write(model: Any, output: Path) -> None:
     import pandas as pd
 
-    from m3.io.files import format_suffix
     from m3.io.writing import write_table
 
     if output == STANDARD_STREAM:
         model.write_paths(sys.stdout)
-    elif format_suffix(output) in _TABLE_FORMATS:
+    elif _is_table(output):
         rows = pd.DataFrame(model.path_rows(), columns=["path", "word", "count"])
         write_table(rows.assign(cluster=sorted(model.labels_)), output)
     else:

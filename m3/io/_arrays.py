@@ -14,6 +14,9 @@ from m3._core.checks import Array
 from m3.io import limits
 from m3.io.table import Table, distinct_names, listing
 
+# What pandas and Dask call an index that has no name.
+_INDEX_COLUMNS = {"__index_level_0__": "index", "__null_dask_index__": "index"}
+
 
 def read_parquet(data: bytes, name: str) -> Table:
     """The table in the bytes of a Parquet file. An index that names the rows becomes a column."""
@@ -24,10 +27,17 @@ def read_parquet(data: bytes, name: str) -> Table:
         about = file.metadata
         limits.check_shape(name, about.num_rows, about.num_columns)
         limits.check_bytes(name, sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups)))
-        frame = file.read().to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_keep_integers)
+        return from_arrow(file.read(), name)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{name} is damaged, or is not a Parquet file ({error}).") from error
-    return _numbered(frame.rename(columns={"__index_level_0__": "index"}), name)
+
+
+def from_arrow(cells: pa.Table, name: str) -> Table:
+    """Arrow's cells as a table."""
+    frame = cells.to_pandas(
+        ignore_metadata=True, date_as_object=False, types_mapper=_keep_integers, split_blocks=True
+    )
+    return _numbered(frame.rename(columns=_INDEX_COLUMNS), name)
 
 
 def _keep_integers(kind: pa.DataType) -> pd.ArrowDtype | None:
@@ -67,14 +77,14 @@ def read_array(data: bytes, name: str) -> Array:
             if formats.read_magic(file) == (1, 0)
             else formats.read_array_header_2_0
         )
-        shape, _, dtype = read_header(file)
+        shape, by_columns, dtype = read_header(file)
     except (ValueError, tokenize.TokenError) as error:
         raise ValueError(f"{name} is damaged, or is not a NumPy file ({error}).") from error
     if dtype.hasobject:
         raise ValueError(f"{name} holds pickled objects, which could run code. Save numbers or strings.")
     if math.prod(shape) * dtype.itemsize > len(data) - file.tell():
         raise ValueError(f"{name} is cut short. Get a fresh copy.")
-    return np.load(io.BytesIO(data), allow_pickle=False)
+    return np.ndarray(shape, dtype, data, file.tell(), order="F" if by_columns else "C").copy("K")
 
 
 def _as_frame(array: Array, name: str) -> pd.DataFrame:

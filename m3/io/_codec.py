@@ -6,6 +6,7 @@ import inspect
 import math
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ def _is_record(cls: type) -> bool:
     return issubclass(cls, tuple) and hasattr(cls, "_fields")
 
 
+@lru_cache
 def find_class(name: str) -> type | None:
     """The class that a model file may call `name`: ``m3.PACKAGE.Class`` or ``sklearn.Class``.
 
@@ -57,14 +59,11 @@ def find_class(name: str) -> type | None:
     if home not in {f"m3.{package}" for package in _OUR_PACKAGES}:
         return None
     importlib.import_module(home)
-    for module in [module for module in sys.modules if f"{module}.".startswith(f"{home}.")]:
+    for module in [module for module in list(sys.modules) if f"{module}.".startswith(f"{home}.")]:
         cls = vars(sys.modules[module]).get(short)
         if isinstance(cls, type) and cls.__module__ == module:
-            return (
-                cls
-                if _is_record(cls) or dataclasses.is_dataclass(cls) or issubclass(cls, BaseEstimator)
-                else None
-            )
+            is_data = _is_record(cls) or dataclasses.is_dataclass(cls) or issubclass(cls, BaseEstimator)
+            return cls if is_data else None
     return None
 
 

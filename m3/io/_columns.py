@@ -9,7 +9,7 @@ import pandas as pd
 
 from m3._core.checks import Array
 from m3.io._categories import Words, match_words, merge_spellings, read_words
-from m3.io._numbers import Numbers, as_strings, read_numbers
+from m3.io._numbers import STRINGS, Numbers, as_strings, read_numbers, refuse_either_way
 from m3.io.dates import SERIAL_OF_EPOCH, SERIAL_RANGE, as_date, read_dates
 from m3.io.table import Table, counted, folded, listing
 
@@ -41,7 +41,7 @@ class NumberColumn:
         return "numbers"
 
     def read(self, table: Table, cells: pd.Series) -> Array:
-        values, stray = read_numbers(cells, table.decimal)
+        values, stray = _read_numbers(table, cells)
         _refuse(
             table,
             cells,
@@ -72,7 +72,7 @@ class DateColumn:
 
     def read(self, table: Table, cells: pd.Series) -> Array:
         days, stray, _ = read_dates(cells, self.day_first if table.day_first is None else table.day_first)
-        if stray.any() and _are_serials(numbers := read_numbers(cells, table.decimal)):
+        if stray.any() and _are_serials(numbers := _read_numbers(table, cells)):
             return numbers.values - SERIAL_OF_EPOCH
         _refuse(table, cells, stray, "a date in the form of the others")
         return days
@@ -137,7 +137,7 @@ def recognise(table: Table, name: str, *, use: bool, categorical: bool) -> tuple
     if not use and _ID_NAME.fullmatch(name):
         return ROW_IDS
     if not pd.api.types.is_datetime64_any_dtype(cells):
-        numbers = read_numbers(cells, table.decimal)
+        numbers = _read_numbers(table, cells)
         if not numbers.stray.any() or _mostly_numbers(cells, numbers):
             return _numbers(table, cells, numbers, use)
     days, stray, day_first = read_dates(cells, table.day_first)
@@ -145,6 +145,12 @@ def recognise(table: Table, name: str, *, use: bool, categorical: bool) -> tuple
         _refuse(table, cells, stray, "a date in the form of the others")
         return DateColumn(name, float(np.nanmedian(days)), day_first), days
     return _categories(table, cells, use)
+
+
+def _read_numbers(table: Table, cells: pd.Series) -> Numbers:
+    if table.separator == ";" and table.decimal is None:  # semicolons come from where 1.234 is a thousand
+        refuse_either_way(as_strings(cells), str(cells.name), ".")
+    return read_numbers(cells, table.decimal)
 
 
 def _mostly_numbers(cells: pd.Series, numbers: Numbers) -> bool:
@@ -179,6 +185,8 @@ def _are_ids(cells: pd.Series, values: Array) -> bool:
     if np.ptp(values) == len(values) - 1:
         ordered = np.sort(values) if len(values) >= _SHUFFLED_ID_ROWS else values
         return bool((np.diff(ordered) == 1).all())
+    if len(pd.unique(values[:100])) < len(values[:100]):
+        return False
     padded = any(re.match(r"0\d+$", cell) for cell in as_strings(cells.head(100)).to_pylist())
     return padded and len(pd.unique(values)) == len(values)
 
@@ -208,7 +216,7 @@ def _ticks(name: str, found: Words) -> tuple[Column, Array]:
 
 
 def _are_names(cells: pd.Series) -> bool:
-    texts = pd.Series(as_strings(cells), dtype="string[pyarrow]")
+    texts = pd.Series(as_strings(cells), dtype=STRINGS)
     texts = texts[texts != ""]
     distinct = texts.unique()
     if len(distinct) > 2 * _FEW_VALUES:

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from itertools import islice
 
-import clevercsv
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,58 +14,101 @@ from pyarrow.csv import InvalidRow
 
 from m3.io import limits
 from m3.io._layout import HEAD_ROWS, split_head, trimmed
-from m3.io.files import decode, format_suffix
+from m3.io._numbers import STRINGS
+from m3.io.files import format_suffix
 from m3.io.table import Table, counted
 
 _SEPARATORS = [",", ";", "\t", "|"]
+_ONE_COLUMN = "\x1f"  # a separator that no text holds
+_QUOTED = re.compile(r'(?:"[^"]*(?:"|$))+')
+_DECIMAL_COMMAS = re.compile(r"[^\d,][^,\n]*(\n-?\d+(,\d+)?)+")  # a name, and one number a line
 _SNIFFED_CHARACTERS = 20_000
+_ALIKE_SHARE = 0.6  # of the rows; sentences seldom agree so well in their count of commas
 _HEAD_CHARACTERS = 2**22
 _BLOCK_BYTES = 2**23  # also the longest row
 
 
 def read_delimited(
-    data: bytes,
+    text: str,
     name: str,
+    notes: list[str],
     *,
-    encoding: str | None,
-    separator: str | None,
-    header_row: int | None,
-    decimal: str | None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    decimal: str | None = None,
 ) -> Table:
-    """The table in the bytes of a text file, every cell a string."""
-    text, used = decode(data, name, encoding)
-    text = text.replace("\0", "")
+    """The table in the text of a file, every cell a string. Its remarks follow `notes`."""
     if not text or text.isspace():
         raise ValueError(f"{name} is empty.")
-    separator = separator or _sniff(text, name)
-    try:
-        if separator == " " or f'{separator} "' in text[:_HEAD_CHARACTERS]:
-            text = _without_padding(text, separator)
-        start = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
-        head = list(
-            islice(csv.reader(start, delimiter=separator), HEAD_ROWS + min(header_row or 0, len(text)))
-        )
-    except csv.Error as error:
-        raise ValueError(f"Cannot read {name} as a table: {error}. Is a quote left open?") from error
-    header, n_above, notes = split_head(head, header_row)
-    if encoding is None and not used.lower().startswith("utf") and not text.isascii():
-        notes.append(f"Read {name} as {used}. If its letters look wrong, name another with --encoding.")
-    start.seek(0)
-    list(islice(csv.reader(start, delimiter=separator), n_above))
+    separator = _find_separator(text, name, separator)
+    # The csv module refuses cells over 128 kB unless told otherwise, and a cell may hold a book.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    if _is_padded(text, separator):
+        text = _without_padding(text, separator)
+    head, starts = _head(text, separator, HEAD_ROWS + (header_row or 0))
+    header, n_above, layout_notes = split_head(head, header_row)
     header, width = _aligned(header, [row for row in head[n_above:] if "".join(row).strip()])
     limits.check_shape(name, text.count("\n") or text.count("\r"), width)
-    frame = _parse(text, start.tell(), name, separator, width, n_above)
-    return trimmed(Table(frame, name, notes, separator, decimal), header)
+    frame = _parse(text, starts[n_above], name, separator, width, n_above)
+    kept_separator = "," if separator == _ONE_COLUMN else separator
+    return trimmed(Table(frame, name, notes + layout_notes, kept_separator, decimal), header)
 
 
-def _sniff(text: str, name: str) -> str:
-    # In a CSV file, spaces are between the words of a cell.
-    separators = _SEPARATORS if format_suffix(name) in (".csv", ".tsv") else [*_SEPARATORS, " "]
+def find_header(text: str, name: str, separator: str | None) -> list[str]:
+    """The cells that `read_delimited` would take for the names of the columns."""
+    start = text[:_SNIFFED_CHARACTERS]
+    head, _ = _head(start, _find_separator(start, name, separator), HEAD_ROWS)
+    return split_head(head, None)[0] if head else []
+
+
+def _find_separator(text: str, name: str, given: str | None) -> str:
+    if given is not None:
+        if len(given) != 1 or not given.isascii() or given in '"\r\n':
+            raise ValueError(f"The separator must be one ASCII character other than a quote, not {given!r}.")
+        return given
     # Quoted cells are masked, or the commas of their sentences would count.
-    lines = re.sub(r'(?:"[^"]*(?:"|$))+', "x", text[:_SNIFFED_CHARACTERS]).splitlines()
-    sample = "\n".join(lines[:-1][:HEAD_ROWS] if len(lines) > 2 else lines)
-    dialect = clevercsv.Detector().detect(sample, delimiters=separators)
-    return (dialect and dialect.delimiter) or ","
+    lines = _QUOTED.sub("x", text[:_SNIFFED_CHARACTERS]).splitlines()
+    if len(text) > _SNIFFED_CHARACTERS and len(lines) > 2:
+        lines.pop()  # it is cut short
+    lines = [re.sub(" +", " ", line.strip(" ")) for line in lines if line.strip()][:HEAD_ROWS]
+    # In a CSV file, spaces are between the words of a cell.
+    allowed = _SEPARATORS if format_suffix(name) in (".csv", ".tsv") else [*_SEPARATORS, " "]
+    likely = [separator for separator in allowed if _makes_columns(lines, separator)]
+    if not likely or _DECIMAL_COMMAS.fullmatch("\n".join(lines)):
+        return _ONE_COLUMN
+    if len(likely) == 1:
+        return likely[0]
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=likely)
+    return (dialect and dialect.delimiter) or likely[0]
+
+
+def _makes_columns(lines: list[str], separator: str) -> bool:
+    """A sniffer takes any punctuation in a single column of sentences for a separator."""
+    counts = [line.count(separator) for line in lines] or [0]
+    if counts[0] and 2 * np.count_nonzero(counts) >= len(counts):
+        return True
+    lower = counts[len(counts) // 2 :]  # below any titles
+    usual, n_alike = Counter(lower).most_common(1)[0]
+    return usual > 0 and n_alike > _ALIKE_SHARE * len(lower)
+
+
+def _head(text: str, separator: str, n_rows: int) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the character at which each of them and the next one starts."""
+    file = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
+    rows, starts = [], [0]
+    for row in islice(csv.reader(file, delimiter=separator, skipinitialspace=True), n_rows):
+        rows.append(row)
+        starts.append(file.tell())
+    return rows, starts
+
+
+def _is_padded(text: str, separator: str) -> bool:
+    if separator == " ":
+        return text.startswith(" ") or any(pair in text for pair in ("  ", " \n", " \r", "\n ", "\r "))
+    start, padding = text[:_HEAD_CHARACTERS], f'{separator} "'
+    return padding in start and padding in _QUOTED.sub('"', start)  # not within a quoted cell
 
 
 def _without_padding(text: str, separator: str) -> str:
@@ -132,4 +174,4 @@ def _parse(text: str, start: int, name: str, separator: str, width: int, n_above
     numbers = np.delete(np.arange(len(cells) + len(odd)), [row.number - 1 for row in odd]) + n_above + 1
     if cells.column(width - 1)[-1].as_py() not in ("", "end"):
         raise ValueError(f"A quote in row {numbers[-1]} of {name} is never closed. Close or remove it.")
-    return cells[:-1].to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow")).set_axis(numbers[:-1])
+    return cells[:-1].to_pandas(types_mapper=lambda _: STRINGS).set_axis(numbers[:-1])

@@ -128,8 +128,8 @@ def trimmed(table: Table, header: list[str]) -> Table:
 
 
 def _find_decimal(frame: pd.DataFrame) -> str | None:
-    step = max(1, frame.size // _DECIMAL_SAMPLE)
-    return decimal_mark(set(frame.iloc[::step, :_DECIMAL_SAMPLE].to_numpy().ravel()))
+    columns = frame.iloc[:, :: max(1, frame.shape[1] // _HEAD_COLUMNS)]
+    return decimal_mark(set(columns.iloc[:: max(1, columns.size // _DECIMAL_SAMPLE)].to_numpy().ravel()))
 
 
 def _ends_in_totals(table: Table) -> bool:

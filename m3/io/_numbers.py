@@ -12,7 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from m3._core.checks import Array
+from m3._core.threads import run_each
 
+#: The type of the cells of a text file or a workbook.
+STRINGS = pd.StringDtype("pyarrow")
 #: Cells that stand for no value, in lower case: R's, SQL's, the UCI repository's and spreadsheets' errors.
 NO_VALUE = frozenset(
     {"", "?", "n/a", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
@@ -28,7 +31,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _WRITTEN = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _OTHER_MARK = {".": ",", ",": "."}
-_EITHER_WAY = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_PLAINLY_POINTED = re.compile(r"-?[0-9]{1,20}\.([0-9]{1,2}|[0-9]{4,20})")
 _REWRITES = [
     ("−", "-"),
     ("^true$", "1"),
@@ -55,7 +58,9 @@ def as_strings(cells: pd.Series) -> pa.ChunkedArray:
     """The cells as Arrow strings, empty where they are null."""
     if cells.dtype == object:
         cells = cells.map(cell_text, na_action="ignore")
-    return pa.chunked_array(pa.array(cells.astype("string[pyarrow]"))).cast(pa.large_string()).fill_null("")
+    texts = cells.array if cells.dtype == STRINGS else cells.array.astype(STRINGS)
+    strings = pa.chunked_array(pa.array(texts)).cast(pa.large_string())
+    return strings.fill_null("") if strings.null_count else strings
 
 
 def looks_numeric(cell: str) -> bool:
@@ -64,6 +69,8 @@ def looks_numeric(cell: str) -> bool:
 
 
 def _readable_with(cell: str) -> dict[str, bool]:
+    if _PLAINLY_POINTED.fullmatch(cell):  # most cells, and much quicker
+        return {".": True, ",": False}
     text = unicodedata.normalize("NFKC", cell).strip().lower()
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
@@ -80,11 +87,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def plain_numbers(strings: pa.ChunkedArray) -> Array | None:
     """The values, if every cell is empty or a number as programs write it. This is the fast path."""
     with suppress(pa.ArrowInvalid):
-        filled = pc.not_equal(strings, "")
-        whole = strings if pc.all(filled).as_py() else pc.if_else(filled, strings, None)
-        whole[:100].cast(pa.float64())  # Arrow goes through a whole column of words before it gives up
-        return whole.cast(pa.float64()).to_numpy()
+        _floats(strings[:100])  # Arrow goes through a whole column of words before it gives up
+        return pa.chunked_array(run_each(_floats, strings.chunks), pa.float64()).to_numpy()
     return None
+
+
+def _floats(strings: pa.Array) -> pa.Array:
+    filled = pc.binary_length(strings).cast(pa.bool_())
+    return (strings if pc.all(filled).as_py() else pc.if_else(filled, strings, None)).cast(pa.float64())
 
 
 def read_numbers(cells: pd.Series, decimal: str | None = None) -> Numbers:
@@ -113,18 +123,19 @@ def _written_numbers(texts: pa.Array, decimal: str | None, column: str) -> Numbe
     lead = int(fits["."].sum()) - int(fits[","].sum())
     mark = (decimal or ".") if lead == 0 else "." if lead > 0 else ","
     if lead == 0 and decimal is None and fits["."].sum() > (~empty).sum() / 2:
-        _refuse_either_way(texts, column)
+        refuse_either_way(texts, column, ",")
     digits = pc.replace_substring_regex(texts, f"[{_OTHER_MARK[mark]} '’]", "")
     values = pc.if_else(fits[mark], pc.replace_substring(digits, ",", "."), None).cast(pa.float64())
     return Numbers(values.to_numpy(zero_copy_only=False) / np.where(percent, 100, 1), ~fits[mark] & ~empty)
 
 
-def _refuse_either_way(texts: pa.Array, column: str) -> None:
-    unclear = texts.filter(pc.match_substring_regex(texts, _EITHER_WAY))
-    if len(unclear):
+def refuse_either_way(texts: pa.Array | pa.ChunkedArray, column: str, mark: str) -> None:
+    """Refuse a column whose cells with `mark` all look like 1,234, which may be a thousand or about one."""
+    unclear = texts.filter(pc.match_substring_regex(texts, rf"^\s*[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}\s*$"))
+    if 0 < len(unclear) == _flags(pc.match_substring_regex(texts, rf"^[\s\d+-]*[{mark}][\s\d]*$")).sum():
         raise ValueError(
-            f"Column {column!r} has {unclear[0].as_py()!r}, where the comma may mark decimals or thousands. "
-            "Say which with --decimal comma or --decimal point."
+            f"Column {column!r} has {unclear[0].as_py()!r}, where the {'comma' if mark == ',' else 'point'} "
+            "may mark decimals or thousands. Say which with --decimal comma or --decimal point."
         )
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from m3.io import limits
 from m3.io._layout import HEAD_ROWS, split_head, trimmed
+from m3.io._numbers import STRINGS
 from m3.io.table import Table, folded, listing
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, OSError, TypeError, IndexError)
@@ -32,18 +33,20 @@ def read_workbook(
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles that it drops
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             page, notes = _choose_sheet(book.worksheets, sheet, name)
-            rows = _read_rows(page, name, _SHEET_ROWS)
+            rows = _read_rows(page, name, _SHEET_ROWS, decimal or ".")
     except _DAMAGE as error:
         raise ValueError(f"{name} is damaged, or is not an xlsx workbook ({error}).") from error
     if not any(rows):
         raise ValueError(f"Sheet {page.title!r} of {name} is empty.")
-    frame = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="string[pyarrow]")
+    frame = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=STRINGS)
     frame = frame.loc[:, (frame != "").any()]
     header, n_above, layout_notes = split_head(
         frame[: HEAD_ROWS + (header_row or 0)].to_numpy().tolist(), header_row
     )
     table = trimmed(Table(frame.iloc[n_above:], name, notes + layout_notes, decimal=decimal), header)
-    if table.decimal == ",":  # true of text cells only: a cell that holds the number 1.234 is not 1234
+    if (
+        decimal is None and table.decimal == ","
+    ):  # true of text cells only: a cell that holds the number 1.234 is not 1234
         table.decimal = None
     return table
 
@@ -62,12 +65,12 @@ def _choose_sheet(pages: list[Any], wanted: str | None, name: str) -> tuple[Any,
     return page, [f"Read sheet {page.title!r} of {listing(titles)}; --sheet picks another."]
 
 
-def _read_rows(page: Any, name: str, n_rows: int) -> list[list[str]]:
+def _read_rows(page: Any, name: str, n_rows: int, decimal: str = ".") -> list[list[str]]:
     page.reset_dimensions()  # some programs state a wrong size
     rows: list[list[str]] = []
     width = 0
     for _, values in zip(range(n_rows), page.iter_rows(values_only=True), strict=False):
-        row = [_as_text(value) for value in values]
+        row = [_as_text(value, decimal) for value in values]
         while row and not row[-1]:
             row.pop()
         rows.append(row)
@@ -79,7 +82,9 @@ def _read_rows(page: Any, name: str, n_rows: int) -> list[list[str]]:
     return [row + [""] * (width - len(row)) for row in rows]
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: Any, decimal: str) -> str:
+    if isinstance(value, float):
+        return str(value).replace(".", decimal)
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return "" if value is None else str(value)

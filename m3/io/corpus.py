@@ -1,21 +1,18 @@
 """A collection of documents from a folder, a text file, JSON Lines or a table's column."""
 
-import codecs
-import csv
-import io
 import json
 import re
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from m3.io import limits
-from m3.io._layout import HEAD_ROWS
-from m3.io.files import PathLike, decode, display_name, format_suffix, read_bytes, read_text
+from m3.io._numbers import looks_numeric
+from m3.io.files import PathLike, decode, display_name, format_suffix, read_bytes
 from m3.io.reading import read_table
-from m3.io.table import Table, counted, distinct_names, listing
+from m3.io.table import Table, counted, distinct_names, folded, listing
 
 _DELIMITED = {".csv", ".tsv", ".tab"}
 _TABLES = _DELIMITED | {".xlsx", ".xlsm", ".parquet", ".xls", ".xlsb", ".ods", ".numbers"}
@@ -25,8 +22,9 @@ _NOT_TEXT = (_TABLES - _DELIMITED) | {
     *(".pdf", ".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".epub", ".zip", ".tar", ".bz2", ".xz"),
     *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav", ".db", ".ini", ".pyc", ".m3"),
 }
-_HEAD_CHARACTERS = 2**24
-_ONE_COLUMN = "\x1f"  # a separator that no text holds
+_TITLE_ROWS = 10
+_REMARK = re.compile(r"# |sep=")
+_NAME_WORDS = 3  # a column's name has no more
 # Not `str.splitlines`, which also breaks at form feeds and other characters that occur inside documents.
 _LINE_BREAK = re.compile(r"\r*\n|\r")
 # Spaces between words, and Chinese characters: long links and identifiers have neither.
@@ -76,9 +74,12 @@ def read_corpus(
     if suffix in _NOT_TEXT - _TABLES:
         raise ValueError(f"{name} is not plain text. Save its text as .txt, or unpack it into a folder.")
     if suffix in _TABLES or (column is not None and suffix not in _JSON and str(path) != "-"):
-        return _from_column(_read_table(path, encoding, **table_options), column)
+        table = read_table(path, encoding=encoding, **table_options)
+        if suffix != ".parquet" and table_options.get("header_row") is None:
+            _drop_titles(table, column or "text")
+        return _from_column(table, column)
     notes: list[str] = []
-    text = _read_text(path, name, encoding, notes)
+    text = decode(read_bytes(path), name, encoding, notes)
     if not text.strip():
         raise ValueError(f"{name} is empty.")
     if suffix in _JSON or column is not None or re.match(r'\s*\{\s*"', text):
@@ -90,34 +91,32 @@ def read_corpus(
     return Corpus(texts, Table(pd.DataFrame({"line": lines, "text": texts}, lines), name, notes))
 
 
-def _read_table(path: PathLike, encoding: str | None, separator: str | None = None, **options: Any) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), _HEAD_CHARACTERS))  # a cell may hold a book
-    if separator is None and format_suffix(path) not in _TABLES - _DELIMITED:
-        separator = _prose_separator(read_text(path, encoding)[:_HEAD_CHARACTERS])
-    table = read_table(path, encoding=encoding, separator=separator, **options)
-    table.separator = table.separator.replace(_ONE_COLUMN, ",")
-    return table
+def _drop_titles(table: Table, wanted: str) -> None:
+    """Mend a table whose title was taken for its header, as happens where no column holds numbers.
+
+    The header is then the row that says `wanted`, the first below a program's remarks, or a short one below
+    the only gap.
+    """
+    if table.find(wanted) is not None:
+        return
+    frame, first = table.frame, table.frame.columns[0]
+    below_gaps = frame.index[np.diff(frame.index, prepend=1) > 1].tolist()
+    for row, cells in frame.iloc[:-1].head(_TITLE_ROWS).iterrows():
+        ends_remarks = _REMARK.match(first) and not _REMARK.match(cells.iloc[0])
+        ends_title = below_gaps == [row] and max(map(len, cells)) < max(map(len, frame.columns))
+        if (folded(wanted) in map(folded, cells) or ends_remarks or ends_title) and _are_names(cells, frame):
+            table.notes.append(f"Skipped {counted(row - 1, 'row')} above the table, starting {first[:40]!r}.")
+            table.frame = frame.loc[row + 1 :].set_axis(distinct_names(cells.tolist()), axis=1)
+            return
+    if frame.shape[1] == 1:
+        table.notes.append(f"Took {first[:40]!r} for the header; --header-row names another row, or 0 none.")
 
 
-def _prose_separator(head: str) -> str:
-    """The separator that splits most rows alike. Punctuation in sentences misleads a general sniffer."""
-
-    def regularity(separator: str) -> tuple[float, bool]:
-        rows = filter(None, csv.reader(io.StringIO(head, newline=""), delimiter=separator))
-        widths = [len(row) for row in islice(rows, HEAD_ROWS)] or [1]
-        commonest = max((widths.count(width) for width in widths if width > 1), default=0)
-        return commonest / len(widths), widths[0] > 1
-
-    scores = {separator: regularity(separator) for separator in "\t,;|"}
-    likely = [separator for separator, (share, in_header) in scores.items() if in_header or share > 0.5]
-    return max(likely, key=scores.__getitem__, default=_ONE_COLUMN)
-
-
-def _read_text(path: PathLike, name: str, encoding: str | None, notes: list[str]) -> str:
-    text, used = decode(read_bytes(path), name, encoding)
-    if encoding is None and not codecs.lookup(used).name.startswith("utf") and not text.isascii():
-        notes.append(f"Read {name} as {used}. If its letters look wrong, name another with --encoding.")
-    return text.removeprefix("\ufeff").replace("\0", "")
+def _are_names(cells: pd.Series, frame: pd.DataFrame) -> bool:
+    return all(
+        len(cell.split()) <= _NAME_WORDS and not looks_numeric(cell) and (frame[name] == cell).sum() == 1
+        for name, cell in cells.items()
+    )
 
 
 def _read_folder(folder: Path, encoding: str | None) -> Corpus:
@@ -128,10 +127,11 @@ def _read_folder(folder: Path, encoding: str | None) -> Corpus:
     if not names:
         hint = f" Save the text of {listing(skipped)} as .txt." if skipped else ""
         raise ValueError(f"The folder {folder} has no plain text files.{hint}")
+    limits.check_bytes(str(folder), sum((folder / name).stat().st_size for name in names))
     texts, notes, size = [], list[str](), 0
     for name in names:
-        texts.append(_read_text(folder / name, name, encoding, notes))
-        size += len(texts[-1])
+        texts.append(decode(read_bytes(folder / name), name, encoding, notes))
+        size += len(texts[-1])  # gzipped files grow
         limits.check_bytes(str(folder), size)
     if len(notes) > 1:
         notes[1:] = [f"The same goes for {counted(len(notes) - 1, 'other file')}."]

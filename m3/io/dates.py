@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from m3._core.checks import Array
-from m3.io._numbers import NO_NUMBER, as_strings
+from m3.io._numbers import NO_NUMBER, STRINGS, as_strings
 
 _EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
 _DATE_LIKE = re.compile(
@@ -38,7 +38,7 @@ def read_dates(cells: pd.Series, day_first: bool | None) -> Dates:
     """The cells in the format that fits most of them. `day_first` settles a tie, or else it is an error."""
     if pd.api.types.is_datetime64_any_dtype(cells):
         return Dates(_days(pd.to_datetime(cells, utc=True)), np.zeros(len(cells), bool))
-    codes, distinct = pd.Series(as_strings(cells), dtype="string[pyarrow]").str.strip().factorize()
+    codes, distinct = pd.Series(as_strings(cells), dtype=STRINGS).str.strip().factorize()
     texts = pd.Series(distinct)
     filled = ~texts.str.lower().isin(NO_NUMBER).to_numpy()
     readings = {

@@ -61,37 +61,40 @@ def _chunks(file: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[bytes]:
         yield chunk
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text in `data`, and its encoding: the one given, or else Unicode, Windows-1252 or GB18030."""
-    encoding = (
-        encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
-    )
-    if encoding is None:
+def decode(data: bytes, name: str, encoding: str | None, notes: list[str]) -> str:
+    """The text in `data`. An encoding that is neither given nor Unicode gets a remark in `notes`."""
+    used = encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_DETECTED)["encoding"]
+    if used is None:
         raise ValueError(f"{name} does not look like text. If it is, name its encoding with --encoding.")
     try:
-        return data.decode(encoding), encoding
+        text = data.decode(used)
     except (UnicodeError, LookupError) as error:
         raise ValueError(
-            f"Cannot read {name} as {encoding} ({error}). Name its encoding with --encoding."
+            f"Cannot read {name} as {used} ({error}). Name its encoding with --encoding."
         ) from error
+    if encoding is None and not used.lower().startswith("utf") and not text.isascii():
+        notes.append(f"Read {name} as {used}. If its letters look wrong, name another with --encoding.")
+    return text.removeprefix("\N{BYTE ORDER MARK}").replace("\0", "")
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
     """The text of a file, a gzip file or standard input (``-``)."""
-    return decode(read_bytes(path), display_name(path), encoding)[0]
+    return decode(read_bytes(path), display_name(path), encoding, [])
+
+
+def draft_name(path: PathLike) -> str:
+    """A hidden name that ends in the target's, so that writers which go by the extension still work."""
+    return f".{secrets.token_hex(4)}-{Path(path).name}"
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a path to write to, which takes the place of `path` only if the block succeeds.
-
-    The draft's name ends in the target's, so writers that go by the extension still work.
-    """
+    """Yield a path to write to, which takes the place of `path` only if the block succeeds."""
     if Path(path).exists() and not Path(path).is_file():  # a device or a pipe is written to, never replaced
         yield Path(path)
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(4)}-{Path(path).name}")
+    draft = target.with_name(draft_name(path))
     try:
         draft.touch(exist_ok=False)
     except OSError as error:

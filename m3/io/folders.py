@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,13 +14,12 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from m3.io._arrays import _keep_integers, _numbered
+from m3.io._arrays import from_arrow
+from m3.io.files import draft_name
 from m3.io.table import Table, distinct_names
 
 # Preparing a piece takes about six times its size. A row group is never split, so it may be larger.
 _PIECE_CELLS = 2**23
-# What pandas and Dask call an index that has no name.
-_INDEX_COLUMNS = {"__index_level_0__": "index", "__null_dask_index__": "index"}
 
 
 @dataclass
@@ -41,17 +39,9 @@ class Piece:
 
     def as_table(self, cells: pa.Table) -> Table:
         """Cells that were read, with the rows numbered as in the file."""
-        table = as_table(cells, self.name)
+        table = from_arrow(cells, self.name)
         table.frame.index += self.first_row
         return table
-
-
-def as_table(cells: pa.Table, name: str) -> Table:
-    """Arrow cells, as `read_table` gives those of one file."""
-    frame = cells.to_pandas(
-        ignore_metadata=True, date_as_object=False, types_mapper=_keep_integers, split_blocks=True
-    )
-    return _numbered(frame.rename(columns=_INDEX_COLUMNS), name)
 
 
 @contextmanager
@@ -104,7 +94,7 @@ def write_piece(cells: pa.Table, columns: dict[str, Any], path: Path) -> None:
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a hidden folder, which gets the name `path` only if the block succeeds."""
     target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(4)}-{target.name}")
+    draft = target.with_name(draft_name(target))
     draft.mkdir()
     try:
         yield draft

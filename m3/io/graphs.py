@@ -2,18 +2,18 @@
 
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
-import scipy.io
 import scipy.sparse as sp
 
 from m3._core.checks import Array
 from m3.io import limits
-from m3.io._delimited import read_delimited
+from m3.io._delimited import find_header, read_delimited
 from m3.io._layout import HEAD_ROWS
 from m3.io._numbers import looks_numeric, read_numbers
 from m3.io.files import PathLike, decode, display_name, format_suffix, read_bytes
@@ -22,7 +22,10 @@ from m3.io.table import Table, counted, folded, listing, tidy
 GRAPH_SUFFIXES = (".edges", ".edgelist", ".graphml", ".mtx")
 _END_NAMES = [("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2"), ("node_1", "node_2")]
 _WEIGHT_NAMES = {"weight", "weights", "value", "count"}
-_COMMENT = r"(?m)^[#%]([^\w\r\n][^\r\n]*)?(?=[\r\n]|$)"  # but not a #hashtag
+_COMMENT = re.compile(r"(?m)^[#%]([^\w\r\n][^\r\n]*)?(?=[\r\n]|$)")  # but not a #hashtag
+# networkx ends each line of an edge list in a dictionary: {} or {'weight': 2}.
+_ATTRIBUTES = re.compile(r"(?m)(?<=[ \t,;])\{(?:'[^\r\n]*)?\}(?=\r?$)")
+_WEIGHT_ATTRIBUTE = re.compile(r"'weight': (?:np\.\w+\()?([^,)}]+)")
 
 
 class NamedGraph(NamedTuple):
@@ -33,10 +36,11 @@ class NamedGraph(NamedTuple):
     notes: list[str]
 
 
-def read_graph(path: PathLike, *, encoding: str | None = None) -> NamedGraph:
+def read_graph(path: PathLike, *, encoding: str | None = None, **table_options: Any) -> NamedGraph:
     """Read GraphML, Matrix Market, or else an edge list: two nodes and maybe a weight on each line.
 
     Directions are dropped. Where a pair is given in both directions, the larger weight counts.
+    An edge list takes `read_table`'s `separator`, `header_row` and `decimal` too.
 
     Examples
     --------
@@ -47,12 +51,14 @@ def read_graph(path: PathLike, *, encoding: str | None = None) -> NamedGraph:
     (['ann', 'bob', 'cy'], [2.0, 0.0, 1.0])
     """
     data, name, suffix = read_bytes(path), display_name(path), format_suffix(path)
+    notes: list[str] = []
     if suffix == ".graphml" or b"<graphml" in data[:1000]:
-        weights, nodes, notes = _graphml(data, name)
+        weights, nodes = _graphml(data, name)
     elif suffix == ".mtx" or data.startswith(b"%%MatrixMarket"):
-        weights, nodes, notes = _matrix_market(decode(data, name, encoding)[0], name)
+        weights, nodes = _matrix_market(decode(data, name, encoding, notes), name)
     else:
-        weights, nodes, notes = _edge_list(decode(data, name, encoding)[0], name)
+        table = _edge_table(decode(data, name, encoding, notes), name, notes, **table_options)
+        (weights, nodes), notes = _edge_list(table), table.notes
     bad = ~(np.isfinite(weights.data) & (weights.data >= 0))
     if bad.any():
         raise ValueError(
@@ -61,7 +67,7 @@ def read_graph(path: PathLike, *, encoding: str | None = None) -> NamedGraph:
     return NamedGraph(sp.csr_array(weights.maximum(weights.T)), nodes, notes)
 
 
-def _graphml(data: bytes, name: str) -> NamedGraph:
+def _graphml(data: bytes, name: str) -> tuple[sp.csr_array, Array]:
     import networkx as nx
 
     try:
@@ -69,10 +75,12 @@ def _graphml(data: bytes, name: str) -> NamedGraph:
         weights = nx.to_scipy_sparse_array(graph, dtype=np.float64)
     except (ParseError, nx.NetworkXException, ValueError, LookupError) as error:
         raise ValueError(f"Cannot read {name} as GraphML: {error}.") from error
-    return NamedGraph(weights, np.array(list(graph), dtype=object), [])
+    return weights, np.array(list(graph), dtype=object)
 
 
-def _matrix_market(text: str, name: str) -> NamedGraph:
+def _matrix_market(text: str, name: str) -> tuple[sp.csr_array, Array]:
+    import scipy.io
+
     data = ("\n".join(filter(str.strip, text.splitlines())) + "\n").encode()
     try:
         n_rows, n_columns, n_entries, _, field, _ = scipy.io.mminfo(io.BytesIO(data))
@@ -87,14 +95,13 @@ def _matrix_market(text: str, name: str) -> NamedGraph:
         weights = sp.csr_array(scipy.io.mmread(io.BytesIO(data), spmatrix=False), dtype=np.float64)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"Cannot read {name} as a Matrix Market graph: {str(error).rstrip('.')}.") from error
-    return NamedGraph(weights, np.arange(1, n_rows + 1), [])
+    return weights, np.arange(1, n_rows + 1)
 
 
-def _edge_list(text: str, name: str) -> NamedGraph:
-    table = _edge_table(re.sub(_COMMENT, "", text), name)
+def _edge_list(table: Table) -> tuple[sp.csr_array, Array]:
     ends = pd.concat([table.frame.iloc[:, 0], table.frame.iloc[:, 1]]).str.strip()
     if (ends == "").any():
-        raise ValueError(f"Row {ends.index[ends == ''][0]} of {name} lacks a node. An edge has two.")
+        raise ValueError(f"Row {ends.index[ends == ''][0]} of {table.name} lacks a node. An edge has two.")
     codes, names = ends.factorize()
     nodes = np.array([tidy(node) for node in names], dtype=object)
     numbered = all(re.fullmatch(r"0|[1-9]\d{0,17}", node) for node in nodes)
@@ -102,19 +109,27 @@ def _edge_list(text: str, name: str) -> NamedGraph:
     if not numbered and len(alike := nodes[pd.Series(map(folded, nodes)).duplicated(keep=False)]):
         table.notes.append(f"The nodes {listing(alike.tolist())} are kept apart, alike as they are.")
     weights = sp.coo_array((_edge_weights(table), ranks[codes].reshape(2, -1)), shape=(len(nodes),) * 2)
-    return NamedGraph(weights.tocsr(), nodes, table.notes)
+    return weights.tocsr(), nodes
 
 
-def _edge_table(text: str, name: str) -> Table:
+def _edge_table(
+    text: str,
+    name: str,
+    notes: list[str],
+    separator: str | None = None,
+    header_row: int | None = None,
+    decimal: str | None = None,
+) -> Table:
     """The columns of the two ends, and of the weights if there are any: by name, or else by position."""
-    lines = [set(re.findall(r"\w+", line.lower())) for line in text[:10_000].splitlines()[:HEAD_ROWS]]
-    found = ((row, pair) for row, words in enumerate(lines, 1) for pair in _END_NAMES if words >= set(pair))
-    header_row, pair = next(found, (0, ()))
-    table = read_delimited(
-        text.encode(), name, encoding="utf-8", separator=None, header_row=header_row, decimal=None
-    )
+    if "#" in text or "%" in text:
+        text = _COMMENT.sub("", text)
+    if "}" in text:
+        text = _ATTRIBUTES.sub(_weight_among, text)
+    may_hide_header = header_row is None and _end_names(find_header(text, name, separator)) is None
+    header_row = 0 if may_hide_header else header_row
+    table = read_delimited(text, name, notes, separator=separator, header_row=header_row, decimal=decimal)
     frame = table.frame
-    if header_row:
+    if (pair := _end_names(frame.columns)) is not None:
         ends = list(map(table.column, pair))
         rest = frame.columns.drop(ends).tolist()
         weight = [column for column in rest if folded(column) in _WEIGHT_NAMES][:1]
@@ -126,12 +141,33 @@ def _edge_table(text: str, name: str) -> Table:
             f"{name} has {counted(frame.shape[1], 'column')}. An edge list has two nodes and maybe a weight, "
             "or a header with 'source' and 'target'."
         )
-    elif _starts_with_header(frame):
+    elif may_hide_header and _starts_with_header(frame):
         table.notes.append(f"Took row {frame.index[0]} for a header.")
         frame = frame.iloc[1:]
+    elif may_hide_header and _starts_apart(frame):
+        row = frame.index[0]
+        table.notes.append(f"Took row {row} for an edge. If it names the columns, give --header-row {row}.")
     if frame.empty:
         raise ValueError(f"{name} has no edges.")
     return replace(table, frame=frame)
+
+
+def _weight_among(attributes: re.Match[str]) -> str:
+    found = _WEIGHT_ATTRIBUTE.search(attributes[0])
+    return found[1] if found else "1"
+
+
+def _end_names(header: Iterable[str]) -> tuple[str, str] | None:
+    names = set(map(folded, header))
+    return next((pair for pair in _END_NAMES if names.issuperset(pair)), None)
+
+
+def _starts_apart(frame: pd.DataFrame) -> bool:
+    """Whether the first row holds only words that no other row has, as a header would."""
+    first = frame.iloc[:1].to_numpy().ravel().tolist()
+    if len(frame) < 2 or any(map(looks_numeric, first)):
+        return False
+    return not any(cells.str.strip().isin(map(str.strip, first)).any() for _, cells in frame.iloc[1:].items())
 
 
 def _starts_with_header(frame: pd.DataFrame) -> bool:

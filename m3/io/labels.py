@@ -51,12 +51,10 @@ def read_labels(table: Table, column: str, known: Array | None = None) -> Labels
 
 def _check_classes(n_classes: int, n_rows: int, column: str, table: str, training: bool) -> None:
     if training and n_rows == 0:
-        raise ValueError(
-            f"Column {column!r} of {table} is empty. Choose the column of classes with --target."
-        )
+        raise ValueError(f"Column {column!r} of {table} is empty. Choose another column of classes.")
     if n_classes > limits.MAX_CLASSES or (training and n_classes > max(_FEW_CLASSES, 0.7 * n_rows)):
         raise ValueError(
             f"Column {column!r} has {n_classes:,} different values in {n_rows:,} rows, so it does not "
             f"look like classes (of which there can be {limits.MAX_CLASSES:,}). "
-            "Choose another --target, or bin its values."
+            "Choose another column, or bin its values."
         )

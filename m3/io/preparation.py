@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from m3._core.checks import Array
 from m3._core.threads import run_blocks
 from m3.io import limits
 from m3.io._columns import NAMES, ROW_IDS, CategoryColumn, Column, NumberColumn, recognise
-from m3.io._numbers import as_strings
+from m3.io._numbers import STRINGS, as_strings
 from m3.io.table import Table, as_table, listing
 
 _BLOCK_ROWS = 4096  # columns become rows a block at a time, which stays in the cache
@@ -86,7 +86,7 @@ class Preparation:
         """The cells of the first column of names, or else of row ids, if the table has one."""
         wanted = [name for reason in (NAMES, ROW_IDS) for name, why in self.unused.items() if why == reason]
         found = next(filter(None, map(table.find, wanted)), None)
-        return None if found is None else pd.Series(as_strings(table.frame[found]), dtype="string[pyarrow]")
+        return None if found is None else pd.Series(as_strings(table.frame[found]), dtype=STRINGS)
 
     def roles(self) -> dict[str, str]:
         """What was done with each column, in a few words."""
@@ -178,17 +178,3 @@ def _standardisation(columns: list[Column], rows: Array) -> tuple[Array, Array]:
     varies = np.ptp(rows, axis=0) > 0
     spread = np.where(varies, rows.std(axis=0, dtype=np.float64), 1)
     return np.where(flags, 0, rows.mean(axis=0, dtype=np.float64)), np.where(flags, 1, spread)
-
-
-def plain_preparation(estimator: Any, table: Table) -> Preparation:
-    """For an estimator that was fitted on plain numbers: its columns by name, or else by position."""
-    names = getattr(estimator, "feature_names_in_", None)
-    if names is None:
-        columns = prepare(replace(table, notes=[]), scale=False).preparation.columns
-        names = [column.name for column in columns if isinstance(column, NumberColumn)]
-        if len(names) != estimator.n_features_in_:
-            raise ValueError(
-                f"The model was fitted on {estimator.n_features_in_} columns without names, "
-                f"and {table.name} has {len(names)} columns of numbers. Keep only those."
-            )
-    return Preparation([NumberColumn(str(name), None) for name in names], {})

@@ -3,21 +3,12 @@
 from m3.io._arrays import read_npy, read_npz, read_parquet
 from m3.io._delimited import read_delimited
 from m3.io._workbook import read_workbook
-from m3.io.files import PathLike, display_name, format_suffix, read_bytes
+from m3.io.files import PathLike, decode, display_name, format_suffix, read_bytes
 from m3.io.table import Table
 
 _OTHER_FORMATS = {
-    ".xls",
-    ".xlsb",
-    ".ods",
-    ".numbers",
-    ".json",
-    ".jsonl",
-    ".zip",
-    ".bz2",
-    ".xz",
-    ".pdf",
-    ".m3",
+    *(".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl"),
+    *(".zip", ".bz2", ".xz", ".pdf", ".m3"),
 }
 
 
@@ -58,8 +49,6 @@ def read_table(
     name, suffix = display_name(path), format_suffix(path)
     if suffix in _OTHER_FORMATS:
         raise ValueError(f"{name}: {suffix} files are not read as tables. Save it as CSV, xlsx or Parquet.")
-    if separator is not None and (len(separator) != 1 or not separator.isascii()):
-        raise ValueError(f"The separator must be one ASCII character, not {separator!r}.")
     data = read_bytes(path)
     is_zip = data.startswith(b"PK\x03\x04")
     if suffix == ".parquet" or data[:4] == data[-4:] == b"PAR1":
@@ -71,9 +60,10 @@ def read_table(
     elif suffix in (".xlsx", ".xlsm") or is_zip:
         table = read_workbook(data, name, sheet=sheet, header_row=header_row, decimal=decimal)
     else:
-        table = read_delimited(
-            data, name, encoding=encoding, separator=separator, header_row=header_row, decimal=decimal
-        )
+        notes: list[str] = []
+        text = decode(data, name, encoding, notes)
+        del data  # the file's size again, in memory
+        table = read_delimited(text, name, notes, separator=separator, header_row=header_row, decimal=decimal)
     if table.frame.empty:
         raise ValueError(f"{name} has no rows of data.")
     table.decimal, table.day_first = decimal or table.decimal, day_first

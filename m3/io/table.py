@@ -67,7 +67,7 @@ def as_table(table: Table | pd.DataFrame) -> Table:
 
 def tidy(text: str) -> str:
     """`text` without stray spaces, and with one spelling of each accent."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def folded(text: str) -> str:

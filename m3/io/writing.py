@@ -12,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from m3.io._numbers import as_strings, cell_text, plain_numbers, read_numbers
+from m3._core.threads import run_each
+from m3.io._numbers import STRINGS, as_strings, cell_text, plain_numbers, read_numbers
 from m3.io.files import PathLike, format_suffix, replacing
 from m3.io.table import Table, as_table
 
@@ -28,8 +29,10 @@ _MORE_THAN_A_NUMBER = r"^\s*(?:0\d|[+tTfF]|\d{16,}\s*$)|[%$€£¥]"
 _ISO_DATE = r"(?:19|2\d)\d\d-\d\d-\d\d(?: \d\d:\d\d:\d\d)?"
 
 
-def check_writable(path: PathLike, shape: tuple[int, int] = (0, 0)) -> None:
+def check_writable(path: PathLike | None, shape: tuple[int, int] = (0, 0)) -> None:
     """Refuse a file name whose format is unknown, or cannot hold a table of this shape."""
+    if path is None:
+        return
     suffix = format_suffix(path)
     if suffix not in _FORMATS or (suffix in (".xlsx", ".parquet") and str(path).lower().endswith(".gz")):
         raise ValueError(f"Cannot write {Path(path).name}. End it in .csv, .tsv, .csv.gz, .xlsx or .parquet.")
@@ -52,9 +55,10 @@ def write_table(table: Table | pd.DataFrame, path: PathLike) -> None:
     """
     table, suffix = as_table(table), format_suffix(path)
     check_writable(path, table.frame.shape)
+    separator = "\t" if suffix == ".tsv" else ";" if table.separator == ";" else ","
     if str(path) == "-":
         sys.stdout.flush()
-        _write_text(table, table.separator, sys.stdout.buffer)
+        _write_text(table, "\t" if table.separator == "\t" else separator, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
     with replacing(path) as draft:
@@ -63,7 +67,6 @@ def write_table(table: Table | pd.DataFrame, path: PathLike) -> None:
         elif suffix == ".parquet":
             _typed(table).to_parquet(draft, index=False)
         else:
-            separator = "\t" if suffix == ".tsv" else ";" if table.separator == ";" else ","
             packed = str(path).lower().endswith(".gz")
             with gzip.open(draft, "wb", compresslevel=4) if packed else draft.open("wb") as file:
                 _write_text(table, separator, file)
@@ -75,11 +78,11 @@ def _write_text(table: Table, separator: str, file: IO[bytes] | gzip.GzipFile) -
         separator.join(_fields(pd.Series(frame.columns), separator, None).to_pylist()).encode() + b"\n"
     )
     for start in range(0, len(frame), step):
-        columns = [
-            _fields(cells, separator, table.decimal) for _, cells in frame.iloc[start : start + step].items()
-        ]
-        lines = _join(*columns, separator).to_pylist()
-        file.write("\n".join([*lines, ""]).encode())
+        part = [cells for _, cells in frame.iloc[start : start + step].items()]
+        *firsts, last = run_each(lambda cells: _fields(cells, separator, table.decimal), part)
+        lines = _join(*firsts, _join(last, "\n", ""), separator).cast(pa.large_binary())
+        for chunk in filter(len, lines.chunks):
+            file.write(chunk.buffers()[2][: chunk.total_values_length])  # the lines lie end to end
 
 
 def _fields(cells: pd.Series, separator: str, decimal: str | None) -> pa.ChunkedArray:
@@ -114,7 +117,7 @@ def _typed(table: Table) -> pd.DataFrame:
 
 def _typed_column(cells: pd.Series, decimal: str | None) -> pd.Series:
     """Cells that were read as text become numbers or dates again, if they all are and nothing is lost."""
-    if cells.dtype != pd.StringDtype("pyarrow"):
+    if cells.dtype != STRINGS:
         return cells
     filled = cells[cells.fillna("") != ""]
     with suppress(ValueError):  # an ambiguous comma or an impossible date stays as it was written

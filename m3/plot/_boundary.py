@@ -22,7 +22,9 @@ def shade_regions(ax: Any, decide: Any, low: Array, high: Array) -> None:
     xs, ys = np.linspace(low[0], high[0], _GRID), np.linspace(low[1], high[1], _GRID)
     codes = decide(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)).reshape(_GRID, _GRID)
     extent = low[0], high[0], low[1], high[1]
-    ax.imshow(1 - _TINT * (1 - colors(codes)), extent=extent, origin="lower", aspect="auto", zorder=0)
+    ax.imshow(
+        1 - _TINT * (1 - colors(codes)), extent=extent, origin="lower", aspect=ax.get_aspect(), zorder=0
+    )
     for code in np.unique(codes)[1:]:
         inside = gaussian_filter((codes == code).astype(np.float32), 1.2)  # or the outline shows the grid
         ax.contour(xs, ys, inside, [0.5], colors=INK, linewidths=0.6, zorder=1)

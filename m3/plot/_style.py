@@ -24,6 +24,10 @@ _LABEL_CHARACTERS = 28
 #: Past this many groups, a name, a corner or a region for each shows nothing.
 MOST_GROUPS = 60
 _MOST_IN_LEGEND = 14
+_LEGEND_LINES = 24
+_LETTER_SHARE = np.array([0.0021, 0.0043])  # of a usual picture's width and height, for each point of size
+_SPOKE_LETTER = 0.03  # of the ring's radius
+_LETTERS_AROUND = 110  # more do not fit around a ring while they are level
 _MARKED_POINTS = 10_000  # past this, markers are too small to have a shape
 _VECTOR_POINTS = 2_000  # past this, an SVG or PDF holds the points as an image
 
@@ -102,28 +106,57 @@ def draw_groups(ax: Any, points: Array, groups: Groups) -> None:
             )
 
 
-def name_groups(ax: Any, points: Array, groups: Groups, places: Array | None = None) -> None:
-    """Write each group's name at its entry in `places`, or else at the member nearest its median."""
+def name_groups(ax: Any, points: Array, groups: Groups) -> None:
+    """Write each group's name at the member nearest its median, unless it would run into another name."""
+    for code, place in name_places(points, groups).items():
+        _write_name(ax, place, groups, code, ha="center")
+
+
+def name_places(points: Array, groups: Groups) -> dict[int, Array]:
+    """By group, where its name goes. Of names that would overlap, the first is kept."""
+    places: dict[int, Array] = {}
     if not 1 < len(groups.names) <= MOST_GROUPS:
-        return
-    for code, name in enumerate(groups.names):
+        return places
+    letter = _LETTER_SHARE * _name_size(groups) * np.ptp(points[:, :2], axis=0)
+    lengths = [len(plain(name)) for name in groups.names]
+    for code in np.unique(groups.codes[groups.codes >= 0]).tolist():
         members = points[groups.codes == code]
-        if places is not None or len(members):
-            place = (
-                places[code]
-                if places is not None
-                else members[np.abs(members - np.median(members, axis=0)).sum(axis=1).argmin()]
-            )
-            ax.text(
-                *place,
-                plain(name),
-                ha="center",
-                va="center",
-                color=INK,
-                weight="bold",
-                path_effects=HALO,
-                zorder=10**4,
-            )
+        place = members[np.abs(members - np.median(members, axis=0)).sum(axis=1).argmin()]
+        if not any(
+            (np.abs(place - taken)[:2] < letter * [(lengths[code] + lengths[other]) / 2, 1]).all()
+            for other, taken in places.items()
+        ):
+            places[code] = place
+    return places
+
+
+def name_corners(ax: Any, places: Array, groups: Groups) -> Array:
+    """Write the groups' names at `places` around the origin, and return how far out they reach.
+
+    Names that are too many to lie level point outward, like spokes.
+    """
+    if len(groups.names) > MOST_GROUPS:
+        return places
+    lengths = [len(plain(name)) for name in groups.names]
+    if ax.name == "3d" or len(lengths) <= _MOST_IN_LEGEND or sum(lengths) <= _LETTERS_AROUND:
+        for code, place in enumerate(places):
+            _write_name(ax, place, groups, code, ha="center")
+        return places
+    ax.set_aspect("equal")
+    for code, place in enumerate(places):
+        angle, is_left = np.degrees(np.arctan2(place[1], place[0])), place[0] < 0
+        turned = {"rotation": angle + 180 * is_left, "rotation_mode": "anchor"}
+        _write_name(ax, place, groups, code, ha="right" if is_left else "left", **turned)
+    return places * (1 + _SPOKE_LETTER * max(lengths))
+
+
+def _name_size(groups: Groups) -> float:
+    return 10 if len(groups.names) <= _MOST_IN_LEGEND else 7.5
+
+
+def _write_name(ax: Any, place: Array, groups: Groups, code: int, **alignment: Any) -> None:
+    style = {"size": _name_size(groups), "color": INK, "weight": "bold", "path_effects": HALO}
+    ax.text(*place, plain(groups.names[code]), va="center", zorder=10**4, **style, **alignment)
 
 
 def key(label: str, **style: Any) -> Line2D:
@@ -132,14 +165,24 @@ def key(label: str, **style: Any) -> Line2D:
 
 
 def add_legend(ax: Any, groups: Groups, extras: list[Line2D] | None = None) -> None:
-    """A legend beside the axes. Many groups are left to the names written on them."""
-    codes = list(range(len(groups.names))) if 1 < len(groups.names) <= _MOST_IN_LEGEND else []
+    """A legend beside the axes. Of many groups, it holds only those whose names are not written on them."""
+    names, written = [*map(plain, groups.names), NO_GROUP], {text.get_text() for text in ax.texts}
+    codes = list(range(len(groups.names))) if 1 < len(groups.names) <= MOST_GROUPS else []
+    if len(codes) > _MOST_IN_LEGEND:
+        codes = [code for code in codes if names[code] not in written]
     codes += [-1] * bool((groups.codes < 0).any())
-    names, shaped = [*groups.names, NO_GROUP], len(groups.codes) <= _MARKED_POINTS
-    keys = [key(plain(names[c]), color=color(c), marker=marker(c) if shaped else "o") for c in codes] + (
-        extras or []
-    )
+    shaped = len(groups.codes) <= _MARKED_POINTS
+    keys = [key(names[c], color=color(c), marker=marker(c) if shaped else "o") for c in codes]
+    keys += extras or []
     if keys:
-        legend = ax.legend(keys, [" "] * len(keys), loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
+        legend = ax.legend(
+            keys,
+            [" "] * len(keys),
+            loc="upper left",
+            bbox_to_anchor=(1.02, 1),
+            frameon=False,
+            fontsize=_name_size(groups),
+            ncols=1 + len(keys) // _LEGEND_LINES,
+        )
         for text, entry in zip(legend.get_texts(), keys, strict=True):
             text.set_text(entry.get_label())  # passed as a label, a name that starts with _ would be dropped

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.preprocessing import normalize
 
 from m3._core.checks import Array
+from m3._core.lengths import unit_rows
 from m3.graph import as_graph, to_networkx
 from m3.plot import _style
 from m3.plot._style import COLORS, GREY, INK, MOST_GROUPS, as_groups, get_axes, key, plain
@@ -43,7 +44,7 @@ def graph_layout(W: Any, labels: ArrayLike | None = None) -> Array:
         linked = to_networkx(springs)
         return np.array(list(nx.spring_layout(linked, iterations=150, seed=0).values()))
     if not 1 < len(groups.names) <= MOST_GROUPS:
-        return picture_of_rows(normalize(eigenpairs(weights, 4).vectors)).points
+        return picture_of_rows(unit_rows(eigenpairs(weights, 4).vectors)).points
     shares = (groups.codes[:, None] == np.arange(len(groups.names))).astype(np.float32)
     walk = normalize(weights + sp.diags_array(weights.sum(axis=1) / 2 + np.finfo(float).tiny), "l1")
     points = picture_of_rows(walk @ (walk @ shares), labels, view="groups").points

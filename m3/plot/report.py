@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 
 from m3 import __version__
 from m3._core.checks import Array
-from m3.plot._style import MARKERS, MOST_GROUPS, NO_GROUP, color, marker, point_area
+from m3.plot._style import MARKERS, NO_GROUP, color, marker, name_places, point_area
 from m3.plot.spaces import Picture
 
 _MAP_POINTS = 10_000  # a browser without WebGL still moves this many smoothly
-_HOVER_COLUMNS, _HOVER_CHARACTERS = 14, 80
+HOVER_COLUMNS, _HOVER_CHARACTERS = 14, 80
 _SYMBOLS = dict(
     zip(
         [*MARKERS, "."],
@@ -72,7 +72,7 @@ class Report:
         """Add a 2-D picture that can be zoomed. Hovering over a point shows its first `cells`."""
         codes = picture.groups.codes
         shown = _fair_sample(codes)
-        hovers = np.array(_hover_texts(cells.iloc[shown, :_HOVER_COLUMNS]), dtype=object)
+        hovers = np.array(_hover_texts(cells.iloc[shown, :HOVER_COLUMNS]), dtype=object)
         size = max(4, 1.5 * point_area(len(shown)) ** 0.5)
         traces: list[dict[str, Any]] = []
         for code in np.unique(codes):
@@ -84,9 +84,8 @@ class Report:
                 {"x": x, "y": y, "name": name, "hovertext": hovers[members].tolist(), "marker": style}
             )
         names = [
-            {"x": np.median(trace["x"]), "y": np.median(trace["y"]), "text": trace["name"]}
-            for code, trace in zip(np.unique(codes), traces, strict=True)
-            if code >= 0 and 1 < len(traces) <= MOST_GROUPS
+            {"x": float(x), "y": float(y), "text": _escaped(picture.groups.names[code])}
+            for code, (x, y) in name_places(picture.points, picture.groups).items()
         ]
         if len(shown) < len(codes):
             caption += f" It shows a sample of {len(shown):,} of the {len(codes):,} rows."

@@ -76,8 +76,8 @@ def _draw(ax: Any, picture: Picture) -> None:
     places = (
         outward * (max(reach, 1) + 0.14) if len(outward) > 2 else outward + 0.62 * np.eye(points.shape[1])[1]
     )
-    _style.name_groups(ax, points, groups, places)
-    low, high = np.vstack([points, places]).min(axis=0), np.vstack([points, places]).max(axis=0)
+    drawn = np.vstack([points, _style.name_corners(ax, places, groups)])
+    low, high = drawn.min(axis=0), drawn.max(axis=0)
     for name, start, stop in zip(
         "xyz", low - _MARGIN * (high - low), high + _MARGIN * (high - low), strict=False
     ):

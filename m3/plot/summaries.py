@@ -11,7 +11,7 @@ from scipy.cluster import hierarchy
 
 from m3._core.checks import Array, check_count, check_rows
 from m3.cluster import cluster_profiles
-from m3.plot._style import COLORS, INK, color, get_axes, plain
+from m3.plot._style import COLORS, INK, MOST_GROUPS, color, get_axes, plain
 
 _MOST_LEAVES, _FOLDED_LEAVES = 110, 30
 _NUMBERED_CELLS = 30  # rows or columns, past which numbers no longer fit in a cell
@@ -21,6 +21,11 @@ _LARGEST_EFFECT = 2.5  # standard deviations
 def list_height(n_lines: int) -> float:
     """Inches for a figure with a label on each of `n_lines`."""
     return 1.4 + min(n_lines, _MOST_LEAVES) * (0.26 if n_lines < 40 else 0.125)
+
+
+def matrix_side(n_classes: int) -> float:
+    """Inches for a confusion matrix."""
+    return float(np.clip(2.5 + 0.3 * n_classes, 4, 9.5))
 
 
 def leaves_shown(n_leaves: int) -> int:
@@ -134,7 +139,7 @@ def confusion(counts: ArrayLike, classes: Sequence[Any], *, ax: Axes | None = No
     """
     table = np.asarray(counts)
     shares = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
-    side = float(np.clip(2.5 + 0.3 * len(table), 4, 10))
+    side = matrix_side(len(table))
     ax = get_axes(ax, size=(side, side))
     ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), aspect="auto")
     _label_cells(ax, classes, classes, [[str(count or "") for count in row] for row in table], shares > 0.35)
@@ -152,9 +157,9 @@ def _label_cells(
     ax: Any, down: Sequence[Any], across: Sequence[Any], texts: list[list[str]], dark: Array
 ) -> None:
     ax.spines[:].set_visible(False)
-    ax.tick_params(length=0)
+    ax.tick_params(length=0, labelsize=10 if max(len(down), len(across)) <= _NUMBERED_CELLS else 7)
     tops = list(map(plain, across))
-    rows, columns = (range(0, len(names), 1 + len(names) // 50) for names in (down, across))
+    rows, columns = (range(0, len(names), 1 + (len(names) - 1) // MOST_GROUPS) for names in (down, across))
     ax.set_yticks(rows, [plain(down[i]) for i in rows])
     ax.set_xticks(
         columns,

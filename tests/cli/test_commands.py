@@ -112,6 +112,11 @@ def test_embed_gives_the_coordinates_of_python(command):
     np.testing.assert_allclose(predicted["z3"], model.transform(load_wine().data)[:, 2], atol=1e-6)
 
 
+def test_predict_points_a_text_model_to_its_command(command):
+    m3.save(m3.text.TextClustering(2).fit(["rain wind", "wind rain", "goal cup", "cup goal"]), "m.m3")
+    assert "`m3 text CORPUS --model m.m3`" in command("predict m.m3 .").err
+
+
 def test_set_reaches_the_estimator(command, fruit):
     command(
         "cluster fruit.csv -k 3 --method kmeans --metric manhattan --save m.m3 "

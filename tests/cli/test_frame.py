@@ -67,6 +67,25 @@ def test_a_run_that_fails_at_its_last_output_changes_none(command, fruit, monkey
     assert sorted(path.name for path in Path().iterdir()) == ["fruit.csv", "model.m3"]
 
 
+def test_no_output_goes_into_a_folder_that_is_read(command, fruit):
+    Path("held").mkdir()
+    fruit.to_parquet("held/part.parquet")
+    assert "inside the folder" in command("classify fruit.csv --test held --save held/part.parquet").err
+
+
+def test_a_file_behind_standard_input_is_an_input(tmp_path, fruit):
+    with (tmp_path / "fruit.csv").open() as file:
+        line = [sys.executable, "-m", "m3", "cluster", "-", "--save", file.name]
+        done = subprocess.run(line, stdin=file, capture_output=True, text=True)
+    assert "is also an input" in done.stderr
+
+
+def test_too_many_rows_for_a_sheet_are_refused_before_the_fit(command, fruit, monkeypatch):
+    monkeypatch.setattr("m3.io.writing._SHEET_SHAPE", (50, 50))
+    monkeypatch.delattr(m3.KMeans, "fit")
+    assert command("cluster fruit.csv -k 3 --method kmeans -o a.xlsx").err.startswith("Error: A sheet holds")
+
+
 def test_cells_cannot_steer_the_terminal(command, fruit):
     fruit.replace({"fruit 7": "\x1b]0;title\x07fruit 7"}).to_csv("in.csv", index=False)
     out = command("cluster in.csv -k 3 --method kmeans").out

@@ -17,6 +17,9 @@ BANNER = "%%MatrixMarket matrix coordinate real symmetric\n"
         ("g.edges", "# Nodes: 3\n# From To\n2\t9\t2\r\n9\t10\t1.5\r\n9\t2\t2\r\n", [2, 9, 10]),
         ("g.csv", "Source;Target;Weight\n#a;b c;2\nb c;d;1,5\n", ["#a", "b c", "d"]),
         ("g.csv", "Flights\n\nweight,to,kind,from\n2,b,x,a\n1.5,c,x,b\n", ["a", "b", "c"]),
+        ("g.csv", "Flights from A to B\nsource,target,weight\na,b,2\nb,c,1.5\n", ["a", "b", "c"]),
+        ("g.edges", "a from 2\nfrom to 1.5\n", ["a", "from", "to"]),
+        ("g.edges", "a b {}\na b {}\nb c {'by': 'a, b', 'weight': np.float64(1.5)}\n", ["a", "b", "c"]),
         ("g.graphml", GRAPHML, ["a", "b", "c"]),
         ("g.mtx", BANNER + "3 3 2\n2 1 2\n3 2 1.5", [1, 2, 3]),
     ],
@@ -25,6 +28,12 @@ def test_formats(tmp_path, name, text, nodes):
     (tmp_path / name).write_bytes(text.encode())
     graph = read_graph(tmp_path / name)
     assert (graph.weights.toarray().tolist(), graph.nodes.tolist()) == (WEIGHTS, nodes)
+
+
+def test_a_header_that_may_be_an_edge_is_pointed_out(tmp_path):
+    (tmp_path / "g.csv").write_text("person,friend\na,b\nb,c\n")
+    assert "--header-row 1" in read_graph(tmp_path / "g.csv").notes[0]
+    assert read_graph(tmp_path / "g.csv", header_row=1).nodes.tolist() == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(

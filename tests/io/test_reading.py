@@ -152,6 +152,37 @@ def test_headers(tmp_path, text, columns, n_rows):
     assert (list(frame.columns), len(frame)) == (columns, n_rows)
 
 
+@pytest.mark.parametrize("cells", ["1,5 2,25 3", "1,5 2,25 3,0"])
+def test_one_column_of_decimal_commas_is_not_split(tmp_path, cells):
+    table = read_table(saved(tmp_path, "\n".join(["kg", *cells.split()])))
+    assert prepare(table).rows.tolist() == [[1.5], [2.25], [3]]
+
+
+def test_among_semicolons_a_point_may_mark_thousands(tmp_path):
+    path = saved(tmp_path, "pay;age\n29.080;31\n950;19\n")
+    with pytest.raises(ValueError, match=r"'29\.080', where the point may mark decimals or thousands"):
+        prepare(read_table(path))
+    assert prepare(read_table(path, decimal=",")).rows[:, 0].tolist() == [29080, 950]
+    assert prepare(read_table(saved(tmp_path, "pay;age\n29.080;31\n9.5;19\n"))).rows[0, 0] == 29.08
+
+
+def test_a_workbooks_numbers_do_not_depend_on_the_decimal_mark(tmp_path):
+    pd.DataFrame({"number": [1.234, 7], "text": ["1,234", "7"]}).to_excel(tmp_path / "a.xlsx", index=False)
+    assert prepare(read_table(tmp_path / "a.xlsx", decimal=",")).rows[0].tolist() == [1.234, 1.234]
+
+
+def test_a_named_encoding_drops_the_byte_order_mark_too(tmp_path):
+    assert (
+        read_table(saved(tmp_path, VARIANTS["byte-order mark"]), encoding="utf-8").frame.columns[0] == "name"
+    )
+
+
+def test_a_long_cell_is_kept_as_it_is(tmp_path):
+    cells = ['He said, "no" \r\n' * 10_000, "Fine"]
+    pd.DataFrame({"n": [3, 1], "note": cells}).to_csv(tmp_path / "a.csv", index=False)
+    assert read_table(tmp_path / "a.csv").frame["note"].tolist() == cells
+
+
 def test_options_overrule_what_is_found(tmp_path):
     table = read_table(
         saved(tmp_path, "Рост:Вес\n1:2\n".encode("cp1251")), encoding="cp1251", separator=":", header_row=0

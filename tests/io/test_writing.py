@@ -41,6 +41,12 @@ def test_numbers_are_written_as_the_input_had_them(tmp_path):
     assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["A2"].value == 1.5
 
 
+def test_standard_output_keeps_the_gaps_of_a_table_with_spaces(tmp_path, capsys):
+    (tmp_path / "in.txt").write_text('a b c\n1 "" 3\n4 5 7\n')
+    write_table(read_table(tmp_path / "in.txt"), "-")
+    assert capsys.readouterr().out == "a,b,c\n1,,3\n4,5,7\n"
+
+
 def test_a_failed_write_changes_nothing(tmp_path):
     path = tmp_path / "out.csv"
     path.write_text("old")

@@ -76,6 +76,16 @@ def test_26_groups_are_apart_named_and_unlike_their_neighbours(ax):
     assert len(plot.scatter(rows, labels, view="groups", ax=ax).texts) == 26
 
 
+def test_names_that_would_overlap_go_to_the_legend(ax):
+    rows, codes = make_blobs(300, centers=60, random_state=0)
+    plot.scatter(rows, [f"species {code}" for code in codes], ax=ax)
+    assert sorted([text.get_text() for text in ax.texts] + legend(ax)) == sorted(
+        f"species {c}" for c in range(60)
+    )
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert len(boxes) > 20 and all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 def test_no_group_hides_the_others_in_a_large_scatter(ax):
     rows = np.random.default_rng(0).normal(size=(100_000, 2))
     (dots,) = plot.scatter(rows, np.repeat([0, 1], 50_000), ax=ax).collections
