@@ -16,7 +16,8 @@ from experiments.data import argument_parser, load_corpus, load_shape, load_tabl
 from m3.cluster import BisectingKMeans, FuzzyCMeans, KMeans
 from m3.metrics import sum_of_squared_distances
 
-FUZZY_STEPS = 50
+FUZZY_STEPS, FUZZY_RUNS = 50, 5
+FUZZY_EXPONENTS = {"iris": 2, "sipu_s1": 2, "sipu_d31": 2, "satimage": 1.7, "pendigits": 1.5, "letter": 1.25}
 
 
 def load(name, data):
@@ -42,7 +43,7 @@ def missed_clusters(X, y, centers):
 
 
 def race(contenders, name, options):
-    """Median seconds and mean SSE over the seeds. The SSE is recomputed in float64, alike for all."""
+    """Median seconds and mean SSE over the seeds. The SSE is recomputed from the labels, alike for all."""
     X, k = load(name, options.data)
     for contender, make in contenders.items():
         make(k, random_state=0).fit(X[:3000])  # compiles, and loads libraries
@@ -92,21 +93,16 @@ def fuzzy(options):
     """The same number of steps from the same start. scikit-fuzzy starts from memberships."""
     from skfuzzy import cmeans
 
-    for name, m in (
-        ("iris", 2),
-        ("sipu_s1", 2),
-        ("sipu_d31", 2),
-        ("satimage", 1.7),
-        ("pendigits", 1.5),
-        ("letter", 1.25),
-    ):
+    for name, m in FUZZY_EXPONENTS.items():
         X, k = load(name, options.data)
         shares = cdist(X[:: len(X) // k][:k] + 0.01, X) ** (-2 / (m - 1))
         shares /= shares.sum(axis=0)
         start = shares**m @ X / (shares**m).sum(axis=1, keepdims=True)
         model = FuzzyCMeans(k, m=m, init=start, max_iter=FUZZY_STEPS - 1, tol=0).fit(X)
-        ours = min(timed(model.fit, X)[1] for _ in range(3))
-        runs = [timed(cmeans, X.T, k, m, error=0, maxiter=FUZZY_STEPS, init=shares) for _ in range(2)]
+        ours = min(timed(model.fit, X)[1] for _ in range(FUZZY_RUNS))
+        runs = [
+            timed(cmeans, X.T, k, m, error=0, maxiter=FUZZY_STEPS, init=shares) for _ in range(FUZZY_RUNS)
+        ]
         theirs, gap = min(seconds for _, seconds in runs), abs(runs[0][0][1].T - model.memberships_).max()
         yield {
             "set": name,

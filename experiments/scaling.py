@@ -22,10 +22,9 @@ from experiments.data import argument_parser, load_table
 from m3 import distributed
 from m3.cli import run
 from m3.cli._folder import STREAMING
+from m3.distributed._estimators import DEFAULT_LANDMARKS
 
 N_SHAPES, N_COLUMNS, FILE_ROWS = 7, 32, 100_000
-# The libraries take 350 MB of each worker, and what is left has no room for a larger model.
-TIGHT_LANDMARKS = 20_000
 COMMANDS = {"cluster": f"cluster -k {N_SHAPES} --compare shape", "classify": "classify --target shape"}
 
 
@@ -52,9 +51,8 @@ def wide_shapes(n_rows, seed=0):
     """The shapes in a tilted plane among 32 columns, with noise in every direction."""
     X, y = shapes(n_rows, seed)
     plane = np.linalg.qr(np.random.default_rng(0).normal(size=(N_COLUMNS, 2)))[0].T.astype(np.float32)
-    return X @ plane + 0.03 * np.random.default_rng([1, seed]).standard_normal(
-        (n_rows, N_COLUMNS), np.float32
-    ), y
+    noise = np.random.default_rng([1, seed]).standard_normal((n_rows, N_COLUMNS), np.float32)
+    return X @ plane + 0.03 * noise, y
 
 
 def blobs(n_rows, n_clusters):
@@ -143,16 +141,8 @@ def command(client, line, folder):
     log.setLevel(logging.DEBUG)
     log.addHandler(clock)
     output = folder.with_name(f"output-{os.getpid()}")
-    arguments = [
-        *line.split(),
-        f"--set=n_landmarks={TIGHT_LANDMARKS}",
-        str(folder),
-        "-o",
-        str(output),
-        "--json",
-        "--scheduler",
-        client.scheduler.address,
-    ]
+    arguments = [*line.split(), str(folder), "-o", str(output), "--json"]
+    arguments += ["--scheduler", client.scheduler.address]
     with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(io.StringIO()) as said:
         status, seconds = timed(lambda: run(arguments))
     log.removeHandler(clock)
@@ -174,7 +164,7 @@ def parquet(options):
             ):
                 workers = client.run(os.getpid)
                 for name in options.commands:
-                    line = COMMANDS[name]
+                    line = f"{COMMANDS[name]} --set=n_landmarks={options.landmarks}"
                     command(client, line, warm_up)
                     for n_rows, folder in folders.items():
                         used = cpu_seconds(client)
@@ -252,13 +242,12 @@ def main():
     parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
     parser.add_argument("--workers", nargs="+", type=int, default=[2, 1])
     parser.add_argument("--memory", default="630MB", help="The limit of each worker in the part `parquet`.")
+    parser.add_argument("--landmarks", type=int, default=DEFAULT_LANDMARKS, help="In the part `parquet`.")
     parser.add_argument("--keep", type=Path, help="Keep the Parquet folders here, for later runs.")
     parser.add_argument("--peer-rows", type=int, default=200_000)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    warnings.filterwarnings(
-        "ignore", "Sending large graph"
-    )  # the generated rows, on their way to the workers
+    warnings.filterwarnings("ignore", "Sending large graph")  # of the generated rows
     for part in options.parts:
         results = []
         for result in PARTS[part](options):

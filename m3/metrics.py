@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
-from sklearn.utils import column_or_1d
 
 from m3._core.checks import Array, check_rows
+from m3._core.groups import Groups
 
 __all__ = [
     "best_matching",
@@ -22,26 +22,19 @@ __all__ = [
 _MAX_TABLE_CELLS = 10**8
 
 
-class _Groups(NamedTuple):
-    names: Array
-    codes: Array
-
-
-def _groups(labels: ArrayLike) -> _Groups:
-    column = column_or_1d(labels)
-    if len(column) == 0:
-        raise ValueError("There are no labels; give one for each row.")
-    return _Groups(*np.unique(column, return_inverse=True))
-
-
-def _check_count(groups: _Groups, n_rows: int) -> None:
-    if len(groups.codes) != n_rows:
-        raise ValueError(f"There are {len(groups.codes)} labels for {n_rows} rows; give one for each.")
-
-
-def _match(truth: _Groups, found: _Groups) -> tuple[Array, Array, int]:
+class _Match(NamedTuple):
     """The codes of the matched groups and clusters, and how many rows they share."""
-    _check_count(found, len(truth.codes))
+
+    truth: Groups
+    found: Groups
+    groups: Array
+    clusters: Array
+    n_shared: int
+
+
+def _match(true_labels: ArrayLike, labels: ArrayLike, n_rows: int | None = None) -> _Match:
+    truth = Groups.of(true_labels, n_rows)
+    found = Groups.of(labels, len(truth.codes))
     n_groups, n_clusters = len(truth.names), len(found.names)
     if n_groups * n_clusters > _MAX_TABLE_CELLS:
         raise ValueError(
@@ -51,11 +44,10 @@ def _match(truth: _Groups, found: _Groups) -> tuple[Array, Array, int]:
     cells = truth.codes * n_clusters + found.codes
     table = np.bincount(cells, minlength=n_groups * n_clusters).reshape(n_groups, n_clusters)
     groups, clusters = linear_sum_assignment(table, maximize=True)
-    return groups, clusters, int(table[groups, clusters].sum())
+    return _Match(truth, found, groups, clusters, int(table[groups, clusters].sum()))
 
 
-def _means(rows: Any, groups: _Groups) -> Array:
-    _check_count(groups, rows.shape[0])
+def _means(rows: Any, groups: Groups) -> Array:
     members = sp.csr_array((np.ones(rows.shape[0]), (groups.codes, np.arange(rows.shape[0]))))
     sums = members @ rows
     return (sums.toarray() if sp.issparse(sums) else sums) / np.bincount(groups.codes)[:, None]
@@ -72,7 +64,8 @@ def _as_float64(X: Any) -> Any:
 
 
 def _squared_distances(X: Any, labels: ArrayLike) -> Array:
-    rows, groups = _as_float64(X), _groups(labels)
+    rows = _as_float64(X)
+    groups = Groups.of(labels, rows.shape[0])
     means = _means(rows, groups)
     if not sp.issparse(rows):
         rows -= means[groups.codes]
@@ -93,21 +86,22 @@ def best_matching(truth: ArrayLike, labels: ArrayLike) -> dict[Any, Any]:
     >>> best_matching(["cat", "cat", "dog"], [1, 1, 0])
     {1: 'cat', 0: 'dog'}
     """
-    true, found = _groups(truth), _groups(labels)
-    groups, clusters, _ = _match(true, found)
+    true, found, groups, clusters, _ = _match(truth, labels)
     return dict(zip(found.names[clusters].tolist(), true.names[groups].tolist(), strict=True))
 
 
 def percent_correct(truth: ArrayLike, labels: ArrayLike) -> float:
     """The percentage of rows in their true group, under `best_matching`.
 
+    Noise (−1) is matched like any other cluster.
+
     Examples
     --------
     >>> percent_correct([0, 0, 1, 1], [1, 1, 0, 1])
     75.0
     """
-    true = _groups(truth)
-    return 100 * _match(true, _groups(labels))[2] / len(true.codes)
+    match = _match(truth, labels)
+    return 100 * match.n_shared / len(match.truth.codes)
 
 
 def centroid_displacement(X: Any, truth: ArrayLike, labels: ArrayLike) -> Array:
@@ -120,8 +114,8 @@ def centroid_displacement(X: Any, truth: ArrayLike, labels: ArrayLike) -> Array:
     >>> centroid_displacement([[0], [2], [10], [12]], [0, 0, 1, 1], [0, 0, 0, 1])
     array([3., 1.])
     """
-    rows, true, found = _as_float64(X), _groups(truth), _groups(labels)
-    groups, clusters, _ = _match(true, found)
+    rows = _as_float64(X)
+    true, found, groups, clusters, _ = _match(truth, labels, rows.shape[0])
     displacements = np.full(len(true.names), np.nan)
     displacements[groups] = np.linalg.norm(_means(rows, true)[groups] - _means(rows, found)[clusters], axis=1)
     return displacements

@@ -33,7 +33,7 @@ class KMeans(CenterClusterer):
     n_init : int or "auto", default="auto"
         Runs to take the best of. "auto" is one, since swaps do more than restarts.
     algorithm : {"auto", "swap", "lloyd"}, default="auto"
-        "lloyd" is the plain iteration ("elkan" is taken to mean the same). "swap" first moves centres
+        "lloyd" is the plain iteration (scikit-learn's "elkan" means the same). "swap" first moves centres
         from where they are least useful to where the cost is high. "auto" swaps unless centres are given.
     max_iter : int, default=300
         The most steps of the final iteration.

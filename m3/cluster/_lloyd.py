@@ -39,7 +39,7 @@ def evaluate(points: Points, centers: Array, n_iter: int = 0) -> Solution:
     return Solution(centers, nearest, float(points.weights @ nearest.costs), n_iter)
 
 
-def is_serial(points: Points, centers: Array, median: bool) -> bool:
+def _is_serial(points: Points, centers: Array, median: bool) -> bool:
     """Whether a run is one kernel on one thread. On so few rows, Python would outlast the steps."""
     return isinstance(points.rows, np.ndarray) and not median and len(points) <= block_rows(centers)
 
@@ -74,7 +74,7 @@ class _Run:
         """Take one step, or as many as `take_steps` does; the result is as it says."""
         points, ledger, centers, targets = self.points, self.ledger, self.centers, self.targets
         manhattan, unit_length, _ = points.metric
-        if is_serial(points, centers, self.median):
+        if _is_serial(points, centers, self.median):
             space = read_only(points.rows), points.origin, manhattan, unit_length
             tiles = as_tiles(centers, points.rows.dtype)
             scratch = search_scratch(tiles)

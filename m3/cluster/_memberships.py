@@ -171,8 +171,9 @@ def fuzzy_c_means(points: Points, start: Array, m: float, max_iter: int, tol: fl
     chunk_work = _CHUNK * len(centers) * (centers.shape[1] + _MEMBERSHIP_COLUMNS)
     size = _SPARSE_BLOCK_ROWS if is_sparse else _CHUNK * max(2, _BLOCK_WORK // chunk_work)
     kind = _Block if is_sparse or _n_squarings(m) is None else _FusedBlock
-    parts = [points.subset(slice(at, at + size)) for at in range(0, len(points), size)]
-    blocks = [kind(part, points.origin, len(centers), m) for part in parts]
+    weights = points.weights / points.weights.max()  # which float32 can hold
+    cuts = [slice(at, at + size) for at in range(0, len(points), size)]
+    blocks = [kind(points.subset(cut, weights[cut]), points.origin, len(centers), m) for cut in cuts]
     if len(blocks) == 1 and isinstance(blocks[0], _FusedBlock):
         return centers, _fused_steps(blocks[0].arrays, points.metric.unit_rows, max_iter, tol, centers)
     for n_iter in range(max_iter):

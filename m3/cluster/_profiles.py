@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import column_or_1d
 
 from m3._core.checks import Array, check_count, check_rows
+from m3._core.groups import Groups
 from m3._core.lanes import LANES
 from m3._core.threads import run_blocks
 from m3.cluster._points import METRICS, Points
@@ -110,12 +110,11 @@ def cluster_profiles(
       against the rest: legs 4 vs 2
       against cluster 1: legs 4 vs 2
     """
-    rows, labels = check_rows(X).astype(np.float64, copy=False), column_or_1d(labels)
-    if len(labels) != rows.shape[0]:
-        raise ValueError(f"There are {len(labels)} labels for {rows.shape[0]} rows; give one for each.")
+    rows = check_rows(X).astype(np.float64, copy=False)
     columns, n_traits = _column_names(X, names, rows.shape[1]), check_count("n_traits", n_traits)
-    found, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    clusters, points = found.tolist(), Points(rows, np.ones(len(labels)), METRICS["euclidean"])
+    found, codes = Groups.of(labels, rows.shape[0])
+    clusters, sizes = found.tolist(), np.bincount(codes)
+    points = Points(rows, np.ones(len(codes)), METRICS["euclidean"])
     means, overall = points.means(codes, len(clusters)), points.means(np.zeros_like(codes), 1)[0]
     deviations = _deviations(points, overall)
 
@@ -128,7 +127,7 @@ def cluster_profiles(
     real = [c for c, name in enumerate(clusters) if name != -1]
     standard = (means - overall) / deviations
     # A lone cluster has no rest, and is compared with itself.
-    rests = overall - (means - overall) * (sizes / np.maximum(len(labels) - sizes, 1))[:, None]
+    rests = overall - (means - overall) * (sizes / np.maximum(len(codes) - sizes, 1))[:, None]
     profiles = []
     for c, at in zip(real, _nearest_others(standard[real]), strict=True):
         nearest = real[at]

@@ -23,8 +23,13 @@ class Wrapper(BaseEstimator):
 
     local_: Any
 
-    def _keep_local(self, local: Any) -> None:
-        self.local_ = local.set_params(n_jobs=None, verbose=False)
+    def _keep_local(self, local: Any, X: Any) -> None:
+        self.local_, self._rows = local.set_params(n_jobs=None, verbose=False), X
+
+    def _of_fitted_rows(self, method: str) -> Any:
+        """For attributes that cover every row. Made in `fit`, each would hold a model on the workers."""
+        check_is_fitted(self)
+        return getattr(self, method)(self._rows)
 
     def _lazily(self, method: str, X: Any, names: Any) -> Any:
         """The local estimator's `method` on `X`: lazy for a Dask collection, and at once for other rows."""

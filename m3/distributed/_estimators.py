@@ -13,7 +13,7 @@ from m3.distributed._base import Wrapper, apply_in_blocks, trial_row
 from m3.distributed._partitions import Partitions, as_rows, is_collection
 from m3.extension._blocks import Block
 from m3.extension._landmark_fit import fit_twin
-from m3.supervised._labels import _known
+from m3.supervised._labels import has_label
 
 #: Fitted in a few seconds, and a model of some 30 MB for rows of a few dozen columns.
 DEFAULT_LANDMARKS = 50_000
@@ -24,12 +24,12 @@ class _OnLandmarks(Wrapper):
 
     def _fit_landmarks(self, kind: type, X: Any, partitions: Partitions) -> None:
         count = DEFAULT_LANDMARKS if self.n_landmarks is None else self.n_landmarks
-        self._keep_local(fit_twin(self, kind, partitions, count, getattr(X, "columns", None)))
+        self._keep_local(fit_twin(self, kind, partitions, count, getattr(X, "columns", None)), X)
 
 
 def _refuse_missing(y: Array, unlabeled: Any) -> None:
     if pd.isna(y).any() and (unlabeled is None or not pd.isna(unlabeled)):
-        _known(y, unlabeled)  # raises, and names the row
+        has_label(y, unlabeled)  # raises, and names the row
 
 
 def _hits(model: Any, block: Block) -> Array:
@@ -69,8 +69,12 @@ class SpectralClustering(_OnLandmarks, spectral.SpectralClustering):
         X = as_rows(X)
         self._plan()  # a wrong parameter should not wait for the passes
         self._fit_landmarks(spectral.SpectralClustering, X, Partitions.of(X))
-        self.labels_ = self.predict(X)
         return self
+
+    @property
+    def labels_(self) -> Any:  # type: ignore[override]
+        """The cluster of every row; lazy."""
+        return self._of_fitted_rows("predict")
 
     def predict(self, X: Any) -> Any:
         """The cluster of each row; lazy."""
@@ -105,8 +109,12 @@ class SpectralEmbedding(_OnLandmarks, spectral.SpectralEmbedding, auto_wrap_outp
         """Choose landmarks in two passes over `X`, and embed them."""
         X = as_rows(X)
         self._fit_landmarks(spectral.SpectralEmbedding, X, Partitions.of(X))
-        self.embedding_ = self.transform(X)
         return self
+
+    @property
+    def embedding_(self) -> Any:  # type: ignore[override]
+        """What `transform` gives for every row; lazy."""
+        return self._of_fitted_rows("transform")
 
     def fit_transform(self, X: Any, y: None = None) -> Any:
         """Fit, and return `embedding_`."""
@@ -147,8 +155,12 @@ class M3Classifier(_OnLandmarks, supervised.M3Classifier, auto_wrap_output_keys=
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         partitions = Partitions.of(X, y, sample_weight, partial(_refuse_missing, unlabeled=self.unlabeled))
         self._fit_landmarks(supervised.M3Classifier, X, partitions)
-        self.embedding_ = self.transform(X)
         return self
+
+    @property
+    def embedding_(self) -> Any:  # type: ignore[override]
+        """What `transform` gives for every row; lazy."""
+        return self._of_fitted_rows("transform")
 
     def predict(self, X: Any) -> Any:
         """The most probable class of each row; lazy."""

@@ -63,9 +63,13 @@ class KMeans(Wrapper, cluster.KMeans, auto_wrap_output_keys=None):  # type: igno
             with stage("k-means"):
                 local.cluster_centers_, local.inertia_, local.n_iter_ = passes.lloyd(start, stop)
         adopt(self, local)
-        self._keep_local(local)
-        self.labels_ = self.predict(X)
+        self._keep_local(local, X)
         return self
+
+    @property
+    def labels_(self) -> Any:  # type: ignore[override]
+        """The cluster of every row; lazy."""
+        return self._of_fitted_rows("predict")
 
     def _given_start(self, row: Array) -> Array:
         problem = Problem(row, None, self.metric)  # a row of ones, so the kernels' units are the user's

@@ -65,7 +65,7 @@ def _step(centers: Array, earlier: Array | None, metric: str, block: Block) -> S
         totals=np.bincount(labels, pulls, len(centers)),
         sizes=np.bincount(labels[pulls > 0], minlength=len(centers)),
         cost=units.cost(float(points.weights @ costs)),
-        n_changed=np.count_nonzero((labels != before) & (pulls > 0)),
+        n_changed=int((labels != before)[pulls > 0].sum()),
     )
 
 

@@ -126,6 +126,13 @@ def test_em_follows_stretched_groups_that_kmeans_cuts():
     np.testing.assert_allclose(model.predict_memberships(X), model.memberships_)
 
 
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+@pytest.mark.parametrize("far", [1e6, 1e12])
+def test_em_is_not_blinded_by_a_far_outlier(blobs, far, covariance_type):
+    labels = fit("em", np.vstack([blobs[0], [far, far]]), 4, covariance_type=covariance_type).labels_
+    assert percent_correct([*blobs[1], 3], labels) == 100
+
+
 @pytest.mark.parametrize(
     ("model", "X", "message"),
     [

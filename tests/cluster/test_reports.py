@@ -70,5 +70,7 @@ def test_noise_gets_no_profile_and_a_lone_cluster_no_neighbour():
 def test_mismatched_lengths_are_refused():
     with pytest.raises(ValueError, match="3 labels for 4 rows"):
         cluster_profiles(RECTANGLE, [0, 0, 1])
+    with pytest.raises(ValueError, match=r"Row 2 .* has no label"):
+        cluster_profiles(RECTANGLE, ["a", "a", None, "b"])
     with pytest.raises(ValueError, match="1 names for 2 columns"):
         cluster_profiles(RECTANGLE, [0, 0, 1, 1], ["a"])

@@ -1,3 +1,5 @@
+import asyncio
+import gc
 import os
 import pickle
 
@@ -53,6 +55,15 @@ def test_clustering_is_that_of_one_machine(client, moons, tmp_path):
     assert np.allclose(model.predict_memberships(uneven(X)).compute(), local.predict_memberships(X))
     m3.save(model.local_, tmp_path / "model.m3")
     assert np.array_equal(m3.load(tmp_path / "model.m3").predict(X), model.predict(X))
+
+
+def test_a_fit_leaves_nothing_on_the_cluster(client, moons):
+    before = set(client.futures)
+    model = distributed.SpectralClustering(2, n_landmarks=200, random_state=0).fit(uneven(moons[0]))
+    gc.collect()
+    client.sync(asyncio.sleep, 0.05)  # the client's loop releases the keys
+    assert set(client.futures) <= before
+    assert not hasattr(clone(model), "labels_") and len(model.labels_) == 6000
 
 
 def test_embedding_of_a_frame_is_that_of_one_machine(client):

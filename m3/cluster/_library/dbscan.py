@@ -13,7 +13,7 @@ from m3._core.progress import progress, stage
 from m3._core.threads import threads
 from m3.cluster._points import Units
 from m3.graph import NeighborIndex, Neighbors, build_index, nearest_neighbors
-from m3.graph._preparation import distinct_rows
+from m3.graph._distinct import distinct_rows
 
 # scikit-learn holds every pair within the radius, at eight bytes each. A few rows' pairs predict the count.
 _MAX_PAIRS, _PROBE_ROWS = 5 * 10**8, 64
@@ -49,7 +49,8 @@ def _cluster_sizes(neighbors: Neighbors, reaches: Array, radius: float) -> Array
 def _choose_radius(rows: Any, metric: str, min_samples: int, n_clusters: int | None) -> float:
     if rows.shape[0] == 1:
         return 0.0
-    neighbors = nearest_neighbors(rows, min(_LIST_FACTOR * min_samples, rows.shape[0] - 1), metric=metric)
+    length = min_samples if n_clusters is None else _LIST_FACTOR * min_samples
+    neighbors = nearest_neighbors(rows, min(length, rows.shape[0] - 1), metric=metric)
     # The radius at which each row, counting itself, has `min_samples` rows around it.
     reaches = neighbors.distances[:, min(max(min_samples - 2, 0), neighbors.distances.shape[1] - 1)]
     if n_clusters is None:

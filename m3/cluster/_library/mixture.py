@@ -23,6 +23,17 @@ _ROWS_A_COLUMN = 3
 _VARIANCE_FLOOR = 1e-3
 
 
+def _column_scales(gaps: Array, centered: Array) -> Array:
+    """Each column's spread within the clusters, from the rows' `gaps` to their centres."""
+    scales = gaps.std(axis=0)
+    # A column that is all but constant within them borrows a scale from its typical value, which unlike
+    # its variance is deaf to outliers.
+    for j in np.flatnonzero(scales <= _VARIANCE_FLOOR * centered.std(axis=0)):
+        sizes = abs(centered[centered[:, j] != 0, j])
+        scales[j] = max(scales[j], _VARIANCE_FLOOR * np.median(sizes)) if len(sizes) else 1
+    return scales
+
+
 def _starting_model(rows: Array, labels: Array, full: bool) -> Any:
     """A mixture that will start from the clusters in `labels`."""
     groups = [rows[labels == cluster] for cluster in np.unique(labels)]
@@ -101,10 +112,9 @@ class Mixture(ClusterMixin, BaseEstimator):
                 "covariance_type", self.covariance_type, {"auto": enough, "full": True, "diag": False}
             )
             unit = problem.units.scale
-            within = ((rows - start.centers[start.labels]) / unit).std(axis=0)
-            # A column that is constant within the clusters borrows its scale from its whole spread.
-            spread = np.maximum(within, _VARIANCE_FLOOR * problem.every.centered().std(axis=0))
-            self.offset_, self.scale_ = problem.every.origin * unit, np.where(spread > 0, spread, 1) * unit
+            gaps = (rows - start.centers[start.labels]) / unit
+            self.offset_ = problem.every.origin * unit
+            self.scale_ = _column_scales(gaps, problem.every.centered()) * unit
             standard = (rows - self.offset_) / self.scale_
             self.mixture_ = _starting_model(standard, start.labels, full).fit(standard)
             self.memberships_ = self.mixture_.predict_proba(standard)
@@ -119,9 +129,8 @@ class Mixture(ClusterMixin, BaseEstimator):
                 f"{_MAX_VALUES:,} values. Reduce the columns first, or use the method 'fuzzy'."
             )
         dense = (rows.toarray() if sp.issparse(rows) else rows).astype(np.float64, copy=False)
-        return (
-            unit_rows(dense) if choose("metric", self.metric, {"euclidean": False, "cosine": True}) else dense
-        )
+        is_cosine = choose("metric", self.metric, {"euclidean": False, "cosine": True})
+        return unit_rows(dense) if is_cosine else dense
 
     def predict_memberships(self, X: Any) -> Array:
         """The probability that each row came from each cluster."""
