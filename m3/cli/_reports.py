@@ -16,7 +16,7 @@ from m3.io.table import counted
 from m3.plot._style import MOST_GROUPS
 from m3.plot.graphs import graph_layout
 from m3.plot.report import HOVER_COLUMNS, Report
-from m3.plot.spaces import picture_of_model, picture_of_rows
+from m3.plot.spaces import picture_of_clusters, picture_of_model, picture_of_rows
 from m3.plot.summaries import leaves_shown, list_height, matrix_side
 
 _MOST_LISTED = 200  # rows of a table on the page
@@ -130,8 +130,8 @@ def _add_cluster_map(page: Report, found: Clustering) -> None:
         picture = picture_of_rows(found.preparation.unscaled(found.rows), labels)
         caption = f"Across and up: {' and '.join(found.preparation.feature_names)}."
     elif hasattr(estimator, "embedding_") and 2 < len(found.sizes) <= MOST_GROUPS:
-        picture = picture_of_rows(unit_rows(estimator.embedding_), labels, view="groups")
-        caption = "The spectral embedding, seen so that each cluster has a corner."
+        picture = picture_of_clusters(unit_rows(estimator.embedding_), labels)
+        caption = "The spectral embedding, seen so that each cluster has a corner, and shaken a little."
     else:
         picture, caption = picture_of_rows(found.rows, labels), "The rows' first two principal components."
     page.add_map(picture, _cells(found.table, found.preparation, {"cluster": labels}), caption)

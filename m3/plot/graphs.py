@@ -16,7 +16,7 @@ from m3._core.lengths import unit_rows
 from m3.graph import as_graph, to_networkx
 from m3.plot import _style
 from m3.plot._style import COLORS, GREY, INK, MOST_GROUPS, as_groups, get_axes, key, plain
-from m3.plot.spaces import picture_of_rows
+from m3.plot.spaces import picture_of_clusters, picture_of_rows
 from m3.spectral import eigenpairs
 
 _DRAWN_EDGES = 20_000  # of each kind; more would be a solid patch
@@ -47,9 +47,7 @@ def graph_layout(W: Any, labels: ArrayLike | None = None) -> Array:
         return picture_of_rows(unit_rows(eigenpairs(weights, 4).vectors)).points
     shares = (groups.codes[:, None] == np.arange(len(groups.names))).astype(np.float32)
     walk = normalize(weights + sp.diags_array(weights.sum(axis=1) / 2 + np.finfo(float).tiny), "l1")
-    points = picture_of_rows(walk @ (walk @ shares), labels, view="groups").points
-    # Nodes whose neighbours are all of one cluster would lie on one spot.
-    return points + np.random.default_rng(0).normal(size=points.shape) * min(0.08, 0.6 / len(groups.names))
+    return picture_of_clusters(walk @ (walk @ shares), labels).points
 
 
 def graph(W: Any, labels: ArrayLike | None = None, X: Any = None, *, ax: Axes | None = None) -> Axes:

@@ -48,6 +48,13 @@ def picture_of_rows(
     return Picture(seen.project(rows), groups, seen)
 
 
+def picture_of_clusters(embedding: Array, labels: ArrayLike | None) -> Picture:
+    """Each cluster at a corner. Rows are shaken a little, or a separate cluster would lie on one spot."""
+    picture = picture_of_rows(embedding, labels, view="groups")
+    spread = min(0.08, 0.6 / len(picture.groups.names))
+    return picture._replace(points=np.random.default_rng(0).normal(picture.points, spread))
+
+
 def picture_of_model(
     model: Any, y: ArrayLike, dimensions: int = 2, class_names: Sequence[Any] | None = None
 ) -> Picture:

@@ -161,11 +161,9 @@ def _label_cells(
     tops = list(map(plain, across))
     rows, columns = (range(0, len(names), 1 + (len(names) - 1) // MOST_GROUPS) for names in (down, across))
     ax.set_yticks(rows, [plain(down[i]) for i in rows])
-    ax.set_xticks(
-        columns,
-        tops[:: columns.step],
-        rotation=90 * (max(map(len, tops)) * len(tops) > 45 and max(map(len, tops)) > 2),
-    )
+    longest = max(map(len, tops))
+    is_crowded = longest * len(tops) > (45 if longest > 2 else 80)  # letters
+    ax.set_xticks(columns, tops[:: columns.step], rotation=90 * is_crowded)
     if max(len(down), len(across)) <= _NUMBERED_CELLS:
         size = 9 if len(across) < 14 else 6.5
         for (i, j), is_dark in np.ndenumerate(dark):
