@@ -14,6 +14,7 @@ Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Any
 Option = TypeVar("Option")
 
+_LARGEST_INDEX = 2**31 - 1
 _ROW_FORMAT = {
     "accept_sparse": "csr",
     "dtype": [np.float64, np.float32],
@@ -24,20 +25,37 @@ _ROW_FORMAT = {
 
 def check_rows(X: Any, min_rows: int = 1) -> Rows:
     """`X` as finite `Rows`, copied only if it has to be."""
-    return _finite_rows(check_array(X, ensure_min_samples=min_rows, **_ROW_FORMAT), X)
+    rows = X if _has_row_format(X, min_rows) else check_array(X, ensure_min_samples=min_rows, **_ROW_FORMAT)
+    return _finite_rows(rows, X)
 
 
 def validate_rows(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Rows:
     """`check_rows`, which also records (`reset`) or compares the estimator's column count and names."""
-    rows = validate_data(estimator, X, reset=reset, ensure_min_samples=min_rows, **_ROW_FORMAT)
+    ready = _has_row_format(X, min_rows)
+    rows = validate_data(
+        estimator, X, reset=reset, skip_check_array=ready, ensure_min_samples=min_rows, **_ROW_FORMAT
+    )
     return _finite_rows(rows, X)
+
+
+def _has_row_format(X: Any, min_rows: int) -> bool:
+    """Whether `check_array` would pass `X` as it is. On small inputs it takes longer than the work."""
+    if not (type(X) is sp.csr_array or (type(X) is np.ndarray and X.flags.c_contiguous)):
+        return False
+    return X.ndim == 2 and X.dtype in (np.float64, np.float32) and X.shape[0] >= min_rows and X.shape[1] > 0
+
+
+def check_index_range(largest: int) -> None:
+    if largest > _LARGEST_INDEX:
+        raise ValueError(
+            f"A sparse matrix can have at most {_LARGEST_INDEX:,} rows, columns and stored values."
+        )
 
 
 def canonical_csr(matrix: Any) -> sp.csr_array:
     """A `csr_array` with checked, sorted, distinct int32 indices. The input is left as it was."""
     matrix = sp.csr_array(matrix)
-    if max(matrix.nnz, *matrix.shape) > np.iinfo(np.int32).max:
-        raise ValueError("A sparse matrix can have at most 2,147,483,647 rows, columns and stored values.")
+    check_index_range(max(matrix.nnz, *matrix.shape))
     try:
         matrix.check_format(full_check=True)
     except ValueError as error:

@@ -82,7 +82,7 @@ def gaussian_graph(
     >>> gaussian_graph([[0.0], [1.0]], 1).round(3).tolist()
     [[0.0, 0.368], [0.368, 0.0]]
     """
+    options = GraphOptions(gamma=gamma, metric=metric)
     with threads(n_jobs):
-        return GaussianLinker.fit(
-            check_rows(X, min_rows=2), GraphOptions(gamma=gamma, metric=metric)
-        ).dense_graph()
+        index = GaussianLinker.index_of(check_rows(X, min_rows=2), options)
+        return GaussianLinker.fit(index, options).dense_graph()

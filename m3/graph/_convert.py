@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import pdist
 
-from m3._core.checks import Array, canonical_csr, check_rows
+from m3._core.checks import Array, canonical_csr, check_index_range, check_rows
 from m3._core.compile import kernel
 
 # A matrix computed in float32 is symmetric only to about this share of its largest weight.
@@ -25,10 +25,19 @@ def is_networkx(graph: Any) -> bool:
     return "networkx" in sys.modules and isinstance(graph, sys.modules["networkx"].Graph)
 
 
+def entries_where(kept: Array, table: Array) -> sp.csr_array:
+    """Part of a dense table as CSR, without the pairs of indices that SciPy's conversion holds meanwhile."""
+    starts = np.append(0, np.cumsum(np.count_nonzero(kept, axis=1)))
+    check_index_range(int(starts[-1]))
+    columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)
+    return sp.csr_array((table[kept], columns[kept], starts.astype(np.int32)), shape=table.shape)
+
+
 def check_affinities(matrix: Any) -> sp.csr_array:
     """A matrix of any shape as a float64 `csr_array` of positive weights."""
     weights = check_rows(matrix)
-    weights = (weights if sp.issparse(weights) else canonical_csr(weights)).astype(np.float64, copy=False)
+    weights = weights if sp.issparse(weights) else entries_where(weights != 0, weights)
+    weights = weights.astype(np.float64, copy=False)
     lowest = weights.data.min(initial=np.inf)
     if lowest < 0:
         at = weights.data.argmin()
@@ -92,8 +101,10 @@ def _is_symmetric(starts: Array, columns: Array, values: Array, cursors: Array) 
 
 
 def without_loops(weights: sp.csr_array) -> sp.csr_array:
-    loops = weights.diagonal()
-    return canonical_csr(weights - sp.diags_array(loops)) if loops.any() else weights
+    if not weights.diagonal().any():
+        return weights
+    rows = np.repeat(np.arange(weights.shape[0], dtype=np.int32), np.diff(weights.indptr))
+    return without_edges(weights, np.flatnonzero(weights.indices == rows))
 
 
 def without_edges(weights: sp.csr_array, edges: Array) -> sp.csr_array:
@@ -108,7 +119,13 @@ def without_edges(weights: sp.csr_array, edges: Array) -> sp.csr_array:
 
 def without_specks(weights: sp.csr_array) -> sp.csr_array:
     """The graph without the weights so far below its largest that dividing by them would overflow."""
-    return without_edges(weights, np.flatnonzero(weights.data < SPECK * weights.data.max(initial=0)))
+    largest = weights.data.max(initial=0)
+    if largest and not SPECK <= largest <= 1 / SPECK:
+        raise ValueError(
+            f"The graph's largest weight is {largest:.3g}; it must be from {SPECK:g} to {1 / SPECK:g}. "
+            "Divide all the weights by it."
+        )
+    return without_edges(weights, np.flatnonzero(weights.data < SPECK * largest))
 
 
 def holds_distances(weights: sp.csr_array) -> bool:
@@ -153,6 +170,6 @@ def to_networkx(W: Any, nodes: Sequence[Hashable] | None = None) -> Any:
         )
     graph = nx.Graph()
     graph.add_nodes_from(names)
-    edges = zip(weights.row, weights.col, weights.data.tolist(), strict=True)
+    edges = zip(weights.row.tolist(), weights.col.tolist(), weights.data.tolist(), strict=True)
     graph.add_weighted_edges_from((names[i], names[j], weight) for i, j, weight in edges)
     return graph

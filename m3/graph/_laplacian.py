@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from m3._core.checks import Array, canonical_csr, choose
+from m3._core.checks import Array, choose
 from m3.graph._convert import as_graph
 
 # Each kind is D^-a (D − W) D^-b.
@@ -34,5 +34,8 @@ def laplacian(W: Any, kind: str = "normalized") -> sp.csr_array:
     weights = as_graph(W)
     degree = degrees(weights)
     divisor = np.where(degree > 0, degree, 1)
-    plain = sp.diags_array(degree) - weights
-    return canonical_csr(sp.diags_array(divisor**-left) @ plain @ sp.diags_array(divisor**-right))
+    by_row, by_column = divisor**-left, divisor**-right
+    values = weights.data * np.repeat(by_row, np.diff(weights.indptr)) * by_column.take(weights.indices)
+    nodes = np.arange(len(degree) + 1, dtype=np.int32)
+    diagonal = sp.csr_array((degree * by_row * by_column, nodes[:-1], nodes), shape=weights.shape)
+    return diagonal - sp.csr_array((values, weights.indices, weights.indptr), shape=weights.shape)

@@ -1,7 +1,7 @@
 """The three rules that make a graph of rows. Each is kept as a *linker*, which links new rows alike."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from m3._core.checks import Array, Rows, canonical_csr, check_count, check_number, check_rows, choose
 from m3._core.seeds import Seed
 from m3._core.threads import run_blocks, threads
-from m3.graph._convert import SPECK, without_loops
+from m3.graph._convert import SPECK, entries_where, without_loops
 from m3.graph._neighbors import NeighborIndex, Neighbors, build_index
 from m3.graph._weights import FAINTEST_EXPONENT, LocalScaling, Sharpening, as_matrix
 
@@ -41,29 +41,29 @@ class Links(NamedTuple):
     nearest: Neighbors
 
 
-def index_of(rows: Rows, options: GraphOptions, algorithm: str) -> tuple[NeighborIndex, int]:
-    """An index of the rows, and the number of neighbours that each is to have."""
-    wanted = (
-        DEFAULT_NEIGHBORS if options.n_neighbors is None else check_count("n_neighbors", options.n_neighbors)
-    )
-    count = min(wanted, rows.shape[0] - 1)
-    return build_index(
-        rows, count, metric=options.metric, algorithm=algorithm, random_state=options.random_state
-    ), count
+def _neighbor_count(rows: Rows, options: GraphOptions) -> int:
+    wanted = DEFAULT_NEIGHBORS if options.n_neighbors is None else options.n_neighbors
+    return min(check_count("n_neighbors", wanted), rows.shape[0] - 1)
 
 
-def _spaced(rows: Rows) -> Rows:
-    return rows[:: -(-rows.shape[0] // _SCALE_ROWS)]
-
-
-def _neighbor_distances(index: NeighborIndex, rows: Rows, count: int) -> Array:
+def _neighbor_distances(index: NeighborIndex, count: int) -> Array:
     """Some rows' distances to their neighbours, leaving out rows that see only their own copies."""
-    distances = index.query(_spaced(rows), count + 1).distances[:, 1:]
+    probes = index.rows[:: -(-index.rows.shape[0] // _SCALE_ROWS)]
+    distances = index.search(probes, count + 1).distances[:, 1:]
     distances = distances[distances[:, -1] > 0]
     return distances if len(distances) else np.ones((1, count))
 
 
 class _Linker:
+    algorithm: ClassVar[str] = "exact"
+
+    @classmethod
+    def index_of(cls, rows: Rows, options: GraphOptions) -> NeighborIndex:
+        count = _neighbor_count(rows, options)
+        return build_index(
+            rows, count, metric=options.metric, algorithm=cls.algorithm, random_state=options.random_state
+        )
+
     def links(self, X: Any) -> Links:
         raise NotImplementedError
 
@@ -78,14 +78,13 @@ class NeighborLinker(_Linker):
     n_neighbors: int
     weighting: LocalScaling | Sharpening
 
-    @classmethod
-    def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
-        return cls.on_index(*index_of(rows, options, "auto"), options.sharpen)
+    algorithm: ClassVar[str] = "auto"
 
     @classmethod
-    def on_index(cls, index: NeighborIndex, count: int, sharpen: bool) -> tuple[sp.csr_array, Self]:
+    def build(cls, index: NeighborIndex, options: GraphOptions) -> tuple[sp.csr_array, Self]:
+        count = _neighbor_count(index.rows, options)
         found = index.query_own(count)
-        weighting = Sharpening.fit(found) if sharpen else LocalScaling.fit(found)
+        weighting = Sharpening.fit(found) if options.sharpen else LocalScaling.fit(found)
         return weighting.graph(found), cls(index, count, weighting)
 
     def links(self, X: Any) -> Links:
@@ -99,17 +98,16 @@ class BallLinker(_Linker):
     radius: float
 
     @classmethod
-    def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
-        index, count = index_of(rows, options, "exact")
+    def build(cls, index: NeighborIndex, options: GraphOptions) -> tuple[sp.csr_array, Self]:
         if options.radius is None:
-            radius = float(np.quantile(_neighbor_distances(index, rows, count)[:, -1], _COVERED_SHARE))
-            radius *= _PAST_TIES
+            reaches = _neighbor_distances(index, _neighbor_count(index.rows, options))[:, -1]
+            radius = _PAST_TIES * float(np.quantile(reaches, _COVERED_SHARE))
         else:
             radius = check_number("radius", options.radius)
-        linker = cls(index, radius)
-        inside = index.within(rows, radius, most=2 * MAX_EDGES)
-        # Rounding can put a pair at the very radius inside from one end only.
-        return without_loops(canonical_csr(inside.maximum(inside.T))), linker
+        inside = index.within(None, radius, most=2 * MAX_EDGES)
+        if sp.issparse(index.rows):  # rounding can put a pair inside from one end only
+            inside = inside.maximum(inside.T)
+        return without_loops(inside), cls(index, radius)
 
     def links(self, X: Any) -> Links:
         nearest = self.index.query(X, 2)
@@ -124,25 +122,25 @@ class GaussianLinker(_Linker):
     gamma: float
 
     @classmethod
-    def fit(cls, rows: Rows, options: GraphOptions) -> Self:
-        n_rows = rows.shape[0]
+    def fit(cls, index: NeighborIndex, options: GraphOptions) -> Self:
+        n_rows = index.rows.shape[0]
         if n_rows > MAX_GAUSSIAN_ROWS:
             raise ValueError(
                 f"A full Gaussian graph of {n_rows:,} rows takes {8 * n_rows**2 / 2**30:,.1f} GiB or more, "
                 f"and the limit is {MAX_GAUSSIAN_ROWS:,} rows. Use affinity='nearest_neighbors'."
             )
-        index, count = index_of(rows, options, "exact")
         if options.gamma is not None:
             return cls(index, check_number("gamma", options.gamma, above=True))
-        return cls(index, float(np.median(_neighbor_distances(index, rows, count).mean(axis=1))) ** -2)
+        spacings = _neighbor_distances(index, _neighbor_count(index.rows, options)).mean(axis=1)
+        return cls(index, float(np.median(spacings)) ** -2)
 
     @classmethod
-    def build(cls, rows: Rows, options: GraphOptions) -> tuple[sp.csr_array, Self]:
-        linker = cls.fit(rows, options)
+    def build(cls, index: NeighborIndex, options: GraphOptions) -> tuple[sp.csr_array, Self]:
+        linker = cls.fit(index, options)
         return _without_zeros(linker.dense_graph()), linker
 
     def dense_graph(self) -> Array:
-        weights = self._weigh(self.index.distances(None))
+        weights = self._weigh(self.index.distances())
         np.fill_diagonal(weights, 0)
         return weights
 
@@ -167,11 +165,7 @@ class GaussianLinker(_Linker):
 
 
 def _without_zeros(weights: Array) -> sp.csr_array:
-    """As CSR, without the pairs of indices that SciPy's conversion holds meanwhile."""
-    kept = weights > SPECK
-    starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))]).astype(np.int32)
-    columns = np.broadcast_to(np.arange(weights.shape[1], dtype=np.int32), weights.shape)
-    return sp.csr_array((weights[kept], columns[kept], starts), shape=weights.shape)
+    return entries_where(weights > SPECK, weights)
 
 
 Linker = NeighborLinker | BallLinker | GaussianLinker
@@ -199,7 +193,7 @@ def build_graph(X: Any, affinity: str = "nearest_neighbors", **options: Any) -> 
     >>> linker.link([[0.5]]).toarray().tolist()
     [[1.0, 1.0, 0.0]]
     """
-    rule = choose("affinity", affinity, LINKERS)
+    rule, settings = choose("affinity", affinity, LINKERS), GraphOptions(**options)
     with threads():
-        weights, linker = rule.build(check_rows(X, min_rows=2), GraphOptions(**options))
+        weights, linker = rule.build(rule.index_of(check_rows(X, min_rows=2), settings), settings)
     return BuiltGraph(canonical_csr(weights), linker)

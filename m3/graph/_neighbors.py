@@ -29,9 +29,9 @@ _FEW_ROWS = 2000
 _SPARSE_STEP = 40
 # Sparse rows at least this full are searched faster dense, in a few times the memory.
 _DENSE_SHARE = 0.1
-# A ball is searched as ever longer lists of neighbours; past the last length, a full scan is faster.
-_FIRST_BALL, _LAST_BALL = 48, 1000
-_RADIUS_PROBES = 48
+_RADIUS_PROBES, _BALL_ROWS = 48, 512
+# The square of a root can fall short of the number itself.
+_PAST_ROUNDING = 1 + 4 * np.finfo(float).eps
 # Between these magnitudes, sums of squares neither overflow nor vanish.
 _SAFE_RANGE = {np.dtype(np.float32): (1e-9, 1e15), np.dtype(np.float64): (1e-100, 1e100)}
 
@@ -45,7 +45,7 @@ class Neighbors(NamedTuple):
 
 @dataclass
 class NeighborIndex:
-    """Rows arranged for search. Made by `build_index`."""
+    """Rows arranged for search. Made by `build_index`. As queries, None stands for these rows."""
 
     rows: Rows
     n_columns: int
@@ -54,7 +54,7 @@ class NeighborIndex:
 
     def query(self, X: Any, n_neighbors: int) -> Neighbors:
         """The indexed rows nearest to each row of `X`."""
-        return self._search(self._prepare(X), _check_neighbors(n_neighbors, self.rows.shape[0]))
+        return self.search(self._prepare(X), _check_neighbors(n_neighbors, self.rows.shape[0]))
 
     def put_in_search_order(self) -> Array:
         """Renumber the rows so that near ones are near in memory. Returns each new row's old number."""
@@ -76,31 +76,27 @@ class NeighborIndex:
                     f"A radius of {radius:.3g} would give about {expected / 2:,.0f} edges, and the limit is "
                     f"{most // 2:,}. Use a smaller radius, or affinity='nearest_neighbors'."
                 )
-        waiting, count = np.arange(n_queries, dtype=np.int32), min(n_rows, _FIRST_BALL)
-        pairs = []
-        while len(waiting) and count <= _LAST_BALL:
-            indices, distances = self._search(queries[waiting], count)
-            done = (distances[:, -1] > radius) | (count == n_rows)
-            inside = (distances <= radius) & done[:, None]
-            pairs.append((np.repeat(waiting, inside.sum(axis=1)), indices[inside]))
-            waiting, count = waiting[~done], min(n_rows, 4 * count)
+        bound = float(METRICS[self.metric].cost(radius)) * _PAST_ROUNDING + np.finfo(float).tiny
 
-        def scan(start: int, stop: int) -> tuple[Array, Array]:
-            which, columns = np.nonzero(self._distances(queries[waiting[start:stop]]) <= radius)
-            return waiting[start + which], columns.astype(np.int32)
+        def gather(start: int, stop: int) -> tuple[Array, Array]:
+            if isinstance(self.structure, Tree):
+                return self.structure.balls(queries[start:stop], bound)
+            inside = self._distances(queries[start:stop]) <= radius
+            return np.count_nonzero(inside, axis=1), (np.flatnonzero(inside) % n_rows).astype(np.int32)
 
-        pairs += run_blocks(scan, len(waiting), _RADIUS_PROBES)
-        rows, columns = map(np.concatenate, zip(*pairs, strict=True))
-        return sp.csr_array((np.ones(len(rows)), (rows, columns)), shape=(n_queries, n_rows))
+        step = _BALL_ROWS if isinstance(self.structure, Tree) else _RADIUS_PROBES
+        counts, columns = map(np.concatenate, zip(*run_blocks(gather, n_queries, step), strict=True))
+        starts = np.append(0, np.cumsum(counts)).astype(np.int32)
+        return sp.csr_array((np.ones(len(columns)), columns, starts), shape=(n_queries, n_rows))
 
-    def distances(self, X: Any | None) -> Array:
-        """The full table of distances from the rows of `X` (None: the indexed rows) to the indexed rows."""
-        return self._distances(self.rows if X is None else self._prepare(X))
+    def distances(self, X: Any = None) -> Array:
+        """The full table of distances from the rows of `X` to the indexed rows."""
+        return self._distances(self._prepare(X))
 
     def query_own(self, n_neighbors: int) -> Neighbors:
         """The nearest other rows of each indexed row."""
         count = _check_neighbors(n_neighbors, self.rows.shape[0] - 1) + 1
-        indices, distances = self._search(self.rows, count, own=True)
+        indices, distances = self.search(self.rows, count, own=True)
         # A row comes first in its own list, unless it has copies.
         repeated = np.flatnonzero(indices[:, 0] != np.arange(len(indices)))
         is_self = indices[repeated] == repeated[:, None]
@@ -111,6 +107,8 @@ class NeighborIndex:
         return Neighbors(copied(indices[:, 1:]), copied(distances[:, 1:]))
 
     def _prepare(self, X: Any) -> Rows:
+        if X is None:
+            return self.rows
         queries = check_rows(X)
         if queries.shape[1] != self.n_columns:
             raise ValueError(
@@ -129,7 +127,8 @@ class NeighborIndex:
         tiles = self.structure.tiles if isinstance(self.structure, Exhaustive) else as_tiles(self.rows)
         return metric.distance(all_costs(tiles, self.rows.shape[0], queries, metric.manhattan))
 
-    def _search(self, queries: Rows, count: int, own: bool = False) -> Neighbors:
+    def search(self, queries: Rows, count: int, own: bool = False) -> Neighbors:
+        """`query`, unchecked, for queries that are stored like `rows`; `own` says that they are `rows`."""
         order = self.structure.own_order() if own else np.arange(queries.shape[0], dtype=np.int32)
         metric = METRICS[self.metric]
         rank = rank_sparse if sp.issparse(self.rows) else rank_dense

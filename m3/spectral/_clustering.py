@@ -166,6 +166,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
             sharpen = plan.merges and CUTS[self.cut].by_degree
             graph = self._fit_graph(X, rng, sharpen, self.max_columns if plan.merges else None)
             self._keep(partition(graph, plan, rng))
+        self._fitted_with = self._settings()
         return self
 
     def with_n_clusters(self, n_clusters: int | str) -> Self:
@@ -173,6 +174,8 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         check_is_fitted(self)
         if getattr(self, "landmarks_", None) is not None:
             raise ValueError("A fit on landmarks does not keep the other rows. Set n_clusters and fit again.")
+        if changed := [name for name, value in self._settings().items() if value != self._fitted_with[name]]:
+            raise ValueError(f"{changed[0]} was changed after the fit, so the graph is stale. Fit again.")
         other = copy.copy(self).set_params(n_clusters=n_clusters)
         with threads(self.n_jobs), progress(self.verbose):
             other._keep(
@@ -198,6 +201,11 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
 
         with threads(self.n_jobs):
             return self._graph.map_rows(rows, image)
+
+    def _settings(self) -> dict[str, Any]:
+        """The parameters that the graph and the eigenvectors may depend on."""
+        free = "n_clusters", "n_init", "random_state", "n_jobs", "verbose"
+        return {name: value for name, value in self.get_params().items() if name not in free}
 
     def _plan(self) -> Plan:
         """The parameters that govern the cut, checked."""

@@ -2,12 +2,14 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from m3._core.checks import Array
 from m3.graph import NeighborIndex, build_index
 from m3.graph._components import Components
 from m3.graph._convert import without_edges
 from m3.graph._laplacian import degrees
+from m3.graph._weights import as_matrix
 
 # Beside more components than clusters, one is an outlier if under this share of an even cluster.
 _MINOR_SHARE = 0.1
@@ -17,17 +19,55 @@ _GAP_ROWS = 3000
 _MOST_GROUPS = 400
 # An edge is negligible under this share of the degree of each of its ends.
 _NEGLIGIBLE = 1e-8
+# Rows lie in small groups if this share of a sample sees the distances grow by this factor at one step.
+# Before the fifth row of a group, chance does that too often.
+_JUMP_SHARE, _JUMP, _JUMP_PROBES, _LEAST_GROUP = 0.4, 2.0, 100, 5
 
 
-def without_negligible_edges(weights: sp.csr_array, is_crowd: Array) -> sp.csr_array:
-    """Part the groups that only rounding links. A node that `is_crowd` counts as a group."""
-    strengths = degrees(weights)
-    strengths[is_crowd] = np.maximum(strengths[is_crowd], np.median(strengths))
-    faint = np.flatnonzero(weights.data < _NEGLIGIBLE * strengths.max())
+def volumes_with_crowds(weights: sp.csr_array, sizes: Array, least_size: int) -> Array:
+    """The degrees, but a lone row with enough copies to be a cluster has the edges that they would share.
+
+    Such rows that lie together are one another's neighbours, and need no more.
+    """
+    volumes, is_crowd = degrees(weights), sizes >= max(2, least_size)
+    if is_crowd.any():
+        is_lone = is_crowd & (2 * (weights @ is_crowd) <= volumes)
+        volumes[is_lone] = np.maximum(volumes[is_lone], np.median(volumes))
+    return volumes
+
+
+def without_negligible_edges(weights: sp.csr_array, volumes: Array) -> sp.csr_array:
+    """Part the groups that only rounding links."""
+    faint = np.flatnonzero(weights.data < _NEGLIGIBLE * volumes.max())
     ends = np.searchsorted(weights.indptr, faint, side="right") - 1, weights.indices[faint]
     return without_edges(
-        weights, faint[weights.data[faint] < _NEGLIGIBLE * np.minimum(*(strengths[end] for end in ends))]
+        weights, faint[weights.data[faint] < _NEGLIGIBLE * np.minimum(*(volumes[end] for end in ends))]
     )
+
+
+def count_small_groups(index: NeighborIndex, n_neighbors: int, least_size: int) -> int:
+    """The number of far-apart groups, if most have too few rows to fill a neighbour list; otherwise 0.
+
+    The graph links such groups to one another, but the distances in each list jump where its group ends.
+    """
+    n_rows, first = index.rows.shape[0], max(least_size, _LEAST_GROUP) - 2
+    count = min(n_neighbors, n_rows - 1)
+    if count < first + 2:
+        return 0
+
+    def reaches(distances: Array) -> Array:
+        ratios = distances[:, first + 1 :] / np.maximum(distances[:, first:-1], np.finfo(float).tiny)
+        before_jump = distances[np.arange(len(distances)), first + ratios.argmax(axis=1)]
+        return np.where(ratios.max(axis=1) > _JUMP, before_jump, np.inf)
+
+    probes = index.rows[:: -(-n_rows // _JUMP_PROBES)]
+    if np.isinf(reaches(index.search(probes, count + 1).distances[:, 1:])).mean() > 1 - _JUMP_SHARE:
+        return 0
+    indices, distances = index.query_own(count)
+    reach = reaches(distances)
+    links = as_matrix(indices, distances <= np.minimum(reach[:, None], reach[indices]), n_rows)
+    links.eliminate_zeros()
+    return int(np.sum(np.bincount(connected_components(links, directed=False)[1]) >= least_size))
 
 
 def count_major(sizes: Array, n_clusters: int | None, least_size: int, is_network: bool) -> int:
@@ -80,7 +120,7 @@ def pool_by_gaps(index: NeighborIndex, parts: Components, n_major: int, n_cluste
         ]
     bounds = np.cumsum(taken) - taken
     gaps = np.minimum.reduceat(
-        np.minimum.reduceat(_index_of(index, sample).distances(None), bounds), bounds, axis=1
+        np.minimum.reduceat(_index_of(index, sample).distances(), bounds), bounds, axis=1
     )
     np.fill_diagonal(gaps, np.inf)
     sizes = np.bincount(groups, parts.sizes[:n_major])

@@ -6,12 +6,13 @@ The coefficients were fitted on public shape sets and generated data, and checke
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
 from m3.graph import principal_axes
+from m3.graph._laplacian import degrees
 from m3.spectral._merging import cut_into_pieces
 from m3.spectral._moves import Nodes
+from m3.spectral._networks import judge_communities
 
 # A count scores by how much more the next split would leak, plus these multiples of the logarithms of
 # the next eigenvalue, the smallest cluster's size and the mean leakage.
@@ -32,7 +33,6 @@ _ROWS_PER_VECTOR, _FEWEST_VECTORS = 5, 6
 _STILL_CLEAR, _ROWS_PER_HIDDEN_CLUSTER = 1.2, 20
 # Above this second eigenvalue, a given graph has no geometry and is judged as a network.
 _EXPANDER = 0.05
-_BULK_MARGIN = 1.03
 
 
 class Candidate(NamedTuple):
@@ -76,19 +76,21 @@ def rank_counts(
         return Ranking([Candidate(1, 0.0)])
     is_clear = max(_gap_evidence(levels[k - 1], values) for k in counts) > _GAP_THRESHOLD
     if regularization or (not is_clear and rows is None and values[1] > _EXPANDER):
-        scores = [_modularity(levels[k - 1]) for k in counts]
-        edge = _BULK_MARGIN * _bulk_edge(nodes, regularization)
-        # Blocks put a few eigenvalues outside the bulk; a geometric graph's leave it only gradually.
-        beyond = values[min(2 * counts[np.argmax(scores)], len(values) - 1)]
-        is_clear = 1 - values[1] > edge and (regularization > 0 or 1 - beyond < edge)
+        modularities = [_modularity(levels[k - 1]) for k in counts]
+        scores, is_clear = judge_communities(nodes, values, regularization, counts, modularities)
     else:
         scores = [
             _score(levels[k - 1], levels[k].leakages.max() if k < len(levels) else 1, values[k])
             for k in counts
         ]
-    if not is_clear and rows is not None:
-        scores = list(np.add(scores, _BLURRED_PER_COUNT * np.log(counts)))
-        is_clear = _is_more_than_a_blob(nodes, rows, values, vectors, rng)
+    if rows is not None and values[1] > 0:
+        roughness = _linear_roughness(nodes, rows, rng)
+        # A long cloud has clear eigengaps too, but nothing smoother than a linear function.
+        if not (is_clear and roughness > _SMOOTHER * values[1]):
+            scores = list(np.add(scores, _BLURRED_PER_COUNT * np.log(counts)))
+            is_clear = roughness > (_SMOOTHER + _SMOOTHER_BY_CHANCE / n_nodes) * _spread_value(
+                nodes, values, vectors
+            )
     ranked = sorted(map(Candidate, counts, map(float, scores)), key=lambda candidate: -candidate.score)
     ranked = (
         [*ranked, Candidate(1, ranked[-1].score - 1)]
@@ -126,30 +128,23 @@ def _gap_evidence(level: _Level, values: Array) -> float:
     )
 
 
-def _is_more_than_a_blob(
-    nodes: Nodes, rows: Rows, values: Array, vectors: Array, rng: np.random.Generator
-) -> bool:
-    """In one convex cloud, no function is much smoother on the graph than the first principal component."""
-    mass = nodes.volumes
+def _linear_roughness(nodes: Nodes, rows: Rows, rng: np.random.Generator) -> float:
+    """The first principal component's Rayleigh quotient. In one convex cloud, no eigenvalue is far lower."""
+    mass = degrees(nodes.weights)
     position = principal_axes(rows, 1, rng).project(rows)[:, 0].astype(np.float64)
     position -= mass @ position / mass.sum()
-    roughness = 1 - position @ (nodes.weights @ position) / max(mass @ position**2, np.finfo(float).tiny)
+    return 1 - position @ (nodes.weights @ position) / max(mass @ position**2, np.finfo(float).tiny)
+
+
+def _spread_value(nodes: Nodes, values: Array, vectors: Array) -> float:
+    """The lowest eigenvalue whose vector is not confined to a few nodes."""
     for value, vector in zip(values[1:], vectors.T[1:], strict=True):
-        shares = mass * vector**2
-        if shares.sum() ** 2 / (shares @ shares) >= max(_SPREAD_NODES, _SPREAD_SHARE * len(mass)):
-            return bool(roughness > (_SMOOTHER + _SMOOTHER_BY_CHANCE / len(mass)) * value)
-    return False
+        shares = nodes.volumes * vector**2
+        if shares.sum() ** 2 / (shares @ shares) >= max(_SPREAD_NODES, _SPREAD_SHARE * len(shares)):
+            return value
+    return np.inf
 
 
 def _modularity(level: _Level) -> float:
     shares = level.volumes / level.volumes.sum()
     return shares @ (1 - level.leakages - shares)
-
-
-def _bulk_edge(nodes: Nodes, regularization: float) -> float:
-    """How far the eigenvalues of the normalised weights would reach in a random graph of these degrees."""
-    inverse = 1 / np.maximum(nodes.volumes + regularization * nodes.volumes.mean(), np.finfo(float).tiny)
-    squares = sp.csr_array((nodes.values**2, nodes.columns, nodes.starts), shape=nodes.weights.shape)
-    # The mean weight makes the first eigenvector, not the bulk.
-    mean_part = np.mean(nodes.volumes * inverse) ** 2 / len(inverse)
-    return 2 * np.sqrt(max(np.mean(inverse * (squares @ inverse)) - mean_part, 0))

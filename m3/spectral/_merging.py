@@ -12,14 +12,14 @@ import numpy as np
 from m3._core.centers import nearest_center
 from m3._core.checks import Array
 from m3._core.compile import kernel
+from m3._core.lengths import unit_rows
 from m3._core.threads import run_each
 from m3.cluster import kmeans
 from m3.graph._contract import contract, subgraph
-from m3.graph._preparation import distinct_rows
+from m3.graph._distinct import distinct_rows
 from m3.spectral._cuts import CUTS, Cut
 from m3.spectral._eigenpairs import solve
 from m3.spectral._moves import Nodes, descend
-from m3.spectral._textbook import unit_rows
 
 # The spare eigenvectors stop growing with the cluster count here, as they cost more than they give.
 _MOST_SPARE = 24
@@ -122,7 +122,7 @@ def cut_into_pieces(
     nodes: Nodes, vectors: Array, n_pieces: int, n_init: int | str, rng: np.random.Generator
 ) -> Pieces:
     """k-means on the directions of the rows of `vectors`, with stray nodes then moved to their neighbours."""
-    rows = training = unit_rows(vectors, np.float32)
+    rows = training = np.ascontiguousarray(unit_rows(vectors), dtype=np.float32)
     sample_size = max(_LEAST_SAMPLE, _ROWS_PER_PIECE * n_pieces)
     if len(rows) > 2 * sample_size:
         # Half of the sample is drawn by leverage, so that the smallest cluster is in it.

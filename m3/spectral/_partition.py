@@ -9,12 +9,15 @@ from m3._core.checks import Array, Rows
 from m3._core.progress import stage
 from m3.graph._components import Components, find_components
 from m3.graph._contract import subgraph
-from m3.graph._linkers import NeighborLinker
+from m3.graph._laplacian import degrees
+from m3.graph._linkers import GraphOptions, NeighborLinker
 from m3.spectral._components import (
     count_major,
+    count_small_groups,
     nearest_among,
     pool_by_gaps,
     pool_evenly,
+    volumes_with_crowds,
     without_negligible_edges,
 )
 from m3.spectral._count import Candidate, rank_counts
@@ -23,7 +26,7 @@ from m3.spectral._eigenpairs import Spectrum, solve
 from m3.spectral._merging import merged_labels, vectors_needed
 from m3.spectral._moves import Nodes
 from m3.spectral._networks import has_hubs, regularized_pairs
-from m3.spectral._row_graph import RowGraph, usual_neighbors
+from m3.spectral._row_graph import SHARP_NEIGHBORS, RowGraph, usual_neighbors
 from m3.spectral._textbook import TEXTBOOK
 
 _LEAST_CLUSTER = 5
@@ -78,6 +81,12 @@ def partition(
     rows = graph.linker.index.rows[is_major] if graph.linker and not plan.n_clusters else None
     known = earlier if earlier is not None and np.array_equal(earlier.is_major, is_major) else None
     values, vectors, candidates = _solve_and_count(nodes, rows, n_major, plan, known, rng)
+    if candidates and isinstance(graph.linker, NeighborLinker):
+        n_groups = count_small_groups(graph.linker.index, SHARP_NEIGHBORS, plan.least_size or 1)
+        if n_groups > candidates[0].n_clusters:
+            found = partition(graph, plan._replace(n_clusters=n_groups), rng)
+            others = [other for other in candidates if other.n_clusters != n_groups]
+            return found._replace(candidates=[Candidate(n_groups, candidates[0].score + 1), *others])
     n_clusters = plan.n_clusters or candidates[0].n_clusters
 
     with stage("labels"):
@@ -111,7 +120,7 @@ def _usual_graph(graph: RowGraph, plan: Plan) -> RowGraph | None:
         return None if is_usual_plan else graph
     index = graph.linker.index
     count = usual_neighbors(index.rows.shape[0], index.n_columns, sharp=True)
-    weights, linker = NeighborLinker.on_index(index, min(count, index.rows.shape[0] - 1), sharpen=True)
+    weights, linker = NeighborLinker.build(index, GraphOptions(count, sharpen=True))
     return RowGraph(weights, graph.row_nodes, graph.preparation, linker)
 
 
@@ -120,16 +129,17 @@ def _major_part(graph: RowGraph, plan: Plan) -> tuple[Components, int, Nodes]:
     weights, least_size, copies = graph.weights, plan.least_size or 1, graph.copies
     # A row repeated more than the others counts as several, up to as many as make a cluster.
     sizes = np.clip(copies // np.median(copies), 1, least_size)
+    volumes = volumes_with_crowds(weights, sizes, least_size) if plan.merges else degrees(weights)
     if plan.merges and graph.linker:
-        weights = without_negligible_edges(weights, sizes >= max(2, least_size))
+        weights = without_negligible_edges(weights, volumes)
     parts = find_components(weights, sizes)
     n_major = len(parts.sizes)
     if plan.merges:
         n_major = count_major(parts.sizes, plan.n_clusters, least_size, bool(plan.regularization))
     if n_major == len(parts.sizes):
-        return parts, n_major, Nodes.of(weights, sizes)
+        return parts, n_major, Nodes.of(weights, sizes, volumes)
     majors = np.flatnonzero(parts.labels < n_major)
-    return parts, n_major, Nodes.of(subgraph(weights, majors), sizes[majors])
+    return parts, n_major, Nodes.of(subgraph(weights, majors), sizes[majors], volumes[majors])
 
 
 def _feasible(plan: Plan, graph: RowGraph, remarks: list[str]) -> Plan:
@@ -171,7 +181,7 @@ def _solve_and_count(
     while True:
         if len(values) < min(wanted, len(nodes.sizes)):
             with stage("eigenvectors"):
-                values, vectors, _ = _spectrum(nodes.weights, min(wanted, len(nodes.sizes)), plan, rng)
+                values, vectors, _ = _spectrum(nodes, min(wanted, len(nodes.sizes)), plan, rng)
         if plan.n_clusters:
             return values, vectors, []
         if n_major >= len(values):
@@ -192,7 +202,10 @@ def _vectors_wanted(plan: Plan, n_major: int) -> int:
     return plan.n_vectors or (vectors_needed(plan.n_clusters) if spares else plan.n_clusters)
 
 
-def _spectrum(weights: sp.csr_array, n: int, plan: Plan, rng: np.random.Generator) -> Spectrum:
+def _spectrum(nodes: Nodes, n: int, plan: Plan, rng: np.random.Generator) -> Spectrum:
+    weights = nodes.weights
+    if plan.merges and nodes.sizes.max() > 1:  # the edges among a row's copies are a loop
+        weights = weights + sp.diags_array(np.maximum(nodes.volumes - degrees(weights), 0))
     tol = _FINE_TOL if weights.shape[0] <= _SMALL_GRAPH else _MERGE_TOL if plan.merges else _TEXTBOOK_TOL
     tol = tol if plan.tol is None else plan.tol
     if plan.regularization:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from m3._core.checks import Array, Rows, canonical_csr, check_count, choose, validate_rows
 from m3._core.copying import take_rows
+from m3._core.lengths import unit_rows
 from m3._core.progress import stage
 from m3.extension import nystrom_weights
 from m3.graph._convert import (
@@ -24,19 +24,12 @@ from m3.graph._convert import (
     without_loops,
     without_specks,
 )
-from m3.graph._linkers import (
-    DEFAULT_NEIGHBORS,
-    LINKERS,
-    MAX_EDGES,
-    GraphOptions,
-    Linker,
-    NeighborLinker,
-    index_of,
-)
-from m3.graph._preparation import Preparation, distinct_rows, fit_preparation, outward
+from m3.graph._distinct import distinct_rows, outward
+from m3.graph._linkers import DEFAULT_NEIGHBORS, LINKERS, MAX_EDGES, GraphOptions, Linker
+from m3.graph._preparation import Preparation, fit_preparation
 from m3.graph._weights import as_matrix
 
-_SHARP_NEIGHBORS = 15
+SHARP_NEIGHBORS = 15
 # Along one column, a single chance gap cuts the graph, so rows get this many times the neighbours.
 _LINE_FACTOR = 5
 # In a small table, a row's neighbours are at most this share of the rows.
@@ -49,6 +42,11 @@ _PARAMETERS = {
     "epsilon": {"radius"},
     "rbf": {"gamma"},
     "precomputed": set(),
+}
+_SCIKIT_LEARN_ONLY = {
+    "cosine": "Use metric='cosine', which links each row to its nearest by angle.",
+    "precomputed_nearest_neighbors": "Pass sklearn.neighbors.kneighbors_graph(distances, 10, "
+    "metric='precomputed'), plus its transpose, with affinity='precomputed'.",
 }
 _UNSET = {"n_neighbors": None, "radius": None, "gamma": None, "metric": "euclidean", "rescale": "auto"}
 # Rows are put in an order of their own, so that shuffling changes nothing, unless the copy would be costly.
@@ -110,7 +108,7 @@ class RowGraph:
 
 
 def usual_neighbors(n_nodes: int, n_columns: int, sharp: bool) -> int:
-    count = (_SHARP_NEIGHBORS if sharp else DEFAULT_NEIGHBORS) * (_LINE_FACTOR if n_columns == 1 else 1)
+    count = (SHARP_NEIGHBORS if sharp else DEFAULT_NEIGHBORS) * (_LINE_FACTOR if n_columns == 1 else 1)
     return min(count, max(2, int(_NEIGHBOR_SHARE * n_nodes)))
 
 
@@ -123,7 +121,7 @@ def graph_of_rows(
 ) -> RowGraph:
     """Merge copies, prepare the columns, and build the graph. `options.random_state` is a generator."""
     # To the cosine, proportional rows are equal; float32 hides the rounding of their lengths.
-    distinct = distinct_rows(normalize(rows).astype(np.float32) if options.metric == "cosine" else rows)
+    distinct = distinct_rows(unit_rows(rows).astype(np.float32) if options.metric == "cosine" else rows)
     n_nodes = len(distinct.firsts)
     if n_nodes == 1:
         return RowGraph(sp.csr_array((1, 1)), distinct.places, Preparation())
@@ -148,16 +146,12 @@ def graph_of_rows(
         or rows.shape[1] <= _SORTED_COLUMNS
     ):
         rows, row_nodes = take_rows(rows, distinct.firsts), distinct.places
-    linker: Linker
-    if affinity == "nearest_neighbors":
-        index, count = index_of(rows, options, "auto")
-        del rows
-        nodes = np.empty(n_nodes, np.int32)
-        nodes[index.put_in_search_order()] = np.arange(n_nodes)
-        row_nodes = nodes[row_nodes]
-        weights, linker = NeighborLinker.on_index(index, count, options.sharpen)
-    else:
-        weights, linker = LINKERS[affinity].build(rows, options)
+    index = LINKERS[affinity].index_of(rows, options)
+    del rows
+    nodes = np.empty(n_nodes, np.int32)
+    nodes[index.put_in_search_order()] = np.arange(n_nodes)
+    row_nodes = nodes[row_nodes]
+    weights, linker = LINKERS[affinity].build(index, options)
     if options.sharpen and n_nodes < len(row_nodes):
         _weigh_by_repeats(weights, np.bincount(row_nodes))
     return RowGraph(weights, row_nodes, preparation, linker)
@@ -207,6 +201,8 @@ class GraphEstimator(BaseEstimator):
     def _chosen_affinity(self, X: Any) -> str:
         """The graph to build. Warns of any parameter that is set but would have no effect."""
         affinity = self.affinity
+        if isinstance(affinity, str) and affinity in _SCIKIT_LEARN_ONLY:
+            raise ValueError(f"m3 has no affinity {affinity!r}. {_SCIKIT_LEARN_ONLY[affinity]}")
         choose("affinity", affinity, _PARAMETERS)
         if is_networkx(X):
             affinity = "precomputed"

@@ -6,16 +6,10 @@ import numpy as np
 import scipy.linalg
 
 from m3._core.checks import Array
+from m3._core.lengths import unit_rows
 from m3.cluster import kmeans
 
 _MAX_ROTATIONS = 50
-
-
-def unit_rows(vectors: Array, dtype: type = np.float64) -> Array:
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return np.divide(
-        vectors, np.maximum(lengths, np.finfo(vectors.dtype).tiny)[:, None], dtype=dtype, order="C"
-    )
 
 
 def _by_kmeans(

@@ -65,6 +65,15 @@ def test_default_scales_come_from_the_data(build):
     assert not plain.diagonal().any()
 
 
+@pytest.mark.parametrize(
+    ("metric", "name", "radius"), [("euclidean",) * 2 + (3**0.5,), ("manhattan", "cityblock", 16)]
+)
+def test_balls_in_a_tree_include_their_rim(metric, name, radius):
+    rows = np.indices((13,) * 3).reshape(3, -1).T.astype(float)
+    expected = (cdist(rows, rows, name) <= radius) & ~np.eye(len(rows), dtype=bool)
+    assert ((epsilon_graph(rows, radius, metric=metric).toarray() > 0) == expected).all()
+
+
 def test_ties_at_the_radius_leave_the_graph_symmetric():
     rows = (np.random.default_rng(0).integers(0, 4, (2100, 12)) * 0.1).astype(np.float32)
     for radius in (None, 1.2):

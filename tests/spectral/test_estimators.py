@@ -180,6 +180,8 @@ def test_another_count_reuses_the_eigenvectors(monkeypatch):
     monkeypatch.delattr(_partition, "solve")
     assert len(set(model.with_n_clusters(5).labels_)) == 5
     assert model.n_clusters_ == 3
+    with pytest.raises(ValueError, match="cut was changed"):
+        model.set_params(cut="ratio").with_n_clusters(2)
 
 
 @pytest.mark.parametrize("seed", range(4))

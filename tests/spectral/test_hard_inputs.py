@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 
 from experiments.data import load_graph
 from m3 import SpectralClustering
-from m3.graph import components
+from m3.graph import components, knn_graph
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -64,6 +64,12 @@ def test_tiny_weights():
     assert ari(BLOCKS, fit_graph(W * 1e-20).labels_) == 1
 
 
+@pytest.mark.parametrize("factor", [1e-160, 1e160])
+def test_weights_beyond_the_limit_are_refused(factor):
+    with pytest.raises(ValueError, match="largest weight"):
+        fit_graph(W * factor)
+
+
 def test_columns_are_rescaled_only_where_units_differ():
     X, y = load_wine(return_X_y=True)
     model = fit(X)
@@ -97,6 +103,14 @@ def test_a_cluster_made_of_copies(n_distinct, n_clusters):
     assert_array_equal(model.predict(X), model.labels_)
 
 
+@pytest.mark.parametrize("cut", ["normalized", "ratio"])
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_near_cluster_made_of_one_row(cut, seed):
+    X, labels = blobs([100] * 3, seed=seed)
+    X[200:] = CENTERS[2]
+    assert ari(labels, fit(X, cut=cut).labels_) == 1
+
+
 def test_proportional_rows_are_equal_to_the_cosine():
     X = np.random.default_rng(0).integers(1, 7, size=(300, 2)).astype(float)
     model = fit(X, metric="cosine")
@@ -126,6 +140,35 @@ def test_a_weight_too_small_to_divide_by():
 
 def test_many_small_groups_are_counted():
     assert fit(blobs([10] * 100, 60 * np.argwhere(np.ones((10, 10))))[0], "auto").n_clusters_ == 100
+
+
+@pytest.mark.parametrize(("count", "size"), [(10, 5), (50, 6), (200, 8)])
+def test_groups_smaller_than_a_neighbour_list_are_counted(count, size):
+    X, labels = blobs([size] * count, 30 * np.column_stack(divmod(np.arange(count), 7)))
+    assert ari(labels, fit(X, "auto").labels_) == 1
+
+
+@pytest.mark.parametrize(("n_rows", "widths"), [(3000, [1]), (8000, [1]), (3000, [8, 1])])
+def test_a_long_cloud_is_one_cluster(n_rows, widths):
+    assert fit(np.random.default_rng(2).random((n_rows, len(widths))) * widths, "auto").n_clusters_ == 1
+
+
+@pytest.mark.parametrize(("count", "inside", "across"), [(2, 10, 2), (4, 10, 2), (5, 40, 15)])
+def test_planted_communities_are_counted(count, inside, across):
+    network = nx.planted_partition_graph(count, 200, inside / 200, across / 200, seed=0)
+    assert fit_graph(network, "auto").n_clusters_ == count
+
+
+@pytest.mark.parametrize("n_columns", [5, 15, 50])
+def test_the_graph_of_one_blob_is_one_cluster(n_columns):
+    graph = knn_graph(np.random.default_rng(0).normal(size=(300, n_columns)))
+    assert fit_graph(graph, "auto").n_clusters_ == 1
+
+
+@pytest.mark.parametrize("step", [1, 5])
+@pytest.mark.parametrize("noise", [1e-3 * NOISE[:, :8], 1e4 * NOISE[:, :3]], ids=["narrow", "wide"])
+def test_noise_columns_in_another_unit(noise, step):
+    assert ari(Y[::step], fit(np.hstack([B, noise])[::step]).labels_) > 0.9
 
 
 def test_rounded_rows_whose_density_shows_only_in_repeats():

@@ -8,7 +8,7 @@ import numpy as np
 from m3._core.checks import Array
 from m3._core.compile import inlined, kernel
 from m3._core.distances import as_tiles, tile_costs
-from m3._core.lanes import LANES, store
+from m3._core.lanes import LANES, lowest_bit, store
 from m3._core.threads import run_each
 from m3.graph._search.shortlist import cheaper_lanes, new_shortlists, number_mask, offer
 
@@ -17,6 +17,8 @@ _LEAF = 2 * LANES
 # The top levels are split first, so that threads can build the subtrees below them.
 _SHARED_NODES = 4
 _MAX_DEPTH = 64
+# A ball reaches many leaves, so it scans larger nodes whole. Room for this many points is tried first.
+_BALL_LEAF, _USUAL_BALL = 4 * _LEAF, 1024
 
 
 @inlined
@@ -107,6 +109,41 @@ def _search(
                     bound = offer(lists, query, length, mask, found, cheaper_lanes(costs, bound), first)
 
 
+@kernel
+def _gather_balls(
+    tiles: Array,
+    spans: Array,
+    boxes: Array,
+    queries: Array,
+    manhattan: bool,
+    bound: float,
+    counts: Array,
+    members: Array,
+) -> int:
+    """Count each query's points that cost under `bound`, and list them while `members` has room."""
+    nodes, total = np.empty(_MAX_DEPTH, np.intp), 0
+    for query in range(len(queries)):
+        nodes[0], pending, before = 1, 1, total
+        while pending:
+            pending -= 1
+            node = nodes[pending]
+            if _box_cost(boxes, node, queries, query, manhattan) >= bound:
+                continue
+            if spans[node, 1] - spans[node, 0] > _BALL_LEAF:
+                nodes[pending], nodes[pending + 1] = 2 * node + 1, 2 * node
+                pending += 2
+                continue
+            for first in range(spans[node, 0], spans[node, 1], LANES):
+                lanes = cheaper_lanes(tile_costs(tiles, first // LANES, queries, query, manhattan), bound)
+                while lanes:
+                    if total < len(members):
+                        members[total] = first + lowest_bit(lanes)
+                    lanes &= lanes - 1
+                    total += 1
+        counts[query] = total - before
+    return total
+
+
 @dataclass
 class Tree:
     tiles: Array
@@ -144,3 +181,15 @@ class Tree:
         lists, mask = new_shortlists(len(points), count), number_mask(len(self.order))
         _search(self.tiles, self.spans, self.boxes, points, self.manhattan, lists, count, mask)
         return self.order[lists[:, :count] & mask]
+
+    def balls(self, queries: Array, bound: float) -> tuple[Array, Array]:
+        """How many rows cost each query less than `bound`, and those rows, query after query."""
+        points, counts = np.asarray(queries, dtype=np.float64), np.empty(len(queries), np.int32)
+        total = _USUAL_BALL * len(points)
+        while True:
+            members = np.empty(total, np.int32)
+            total = _gather_balls(
+                self.tiles, self.spans, self.boxes, points, self.manhattan, bound, counts, members
+            )
+            if total <= len(members):
+                return counts, self.order.take(members[:total])
