@@ -1,6 +1,7 @@
 """Speed and quality of the k-means family beside scikit-learn, scikit-learn-intelex and scikit-fuzzy."""
 
 import time
+import timeit
 import tracemalloc
 from functools import partial
 from importlib.util import find_spec
@@ -98,18 +99,19 @@ def fuzzy(options):
         shares = cdist(X[:: len(X) // k][:k] + 0.01, X) ** (-2 / (m - 1))
         shares /= shares.sum(axis=0)
         start = shares**m @ X / (shares**m).sum(axis=1, keepdims=True)
-        model = FuzzyCMeans(k, m=m, init=start, max_iter=FUZZY_STEPS - 1, tol=0).fit(X)
-        ours = min(timed(model.fit, X)[1] for _ in range(FUZZY_RUNS))
-        runs = [
-            timed(cmeans, X.T, k, m, error=0, maxiter=FUZZY_STEPS, init=shares) for _ in range(FUZZY_RUNS)
-        ]
-        theirs, gap = min(seconds for _, seconds in runs), abs(runs[0][0][1].T - model.memberships_).max()
+        ours = partial(FuzzyCMeans(k, m=m, init=start, max_iter=FUZZY_STEPS - 1, tol=0).fit, X)
+        theirs = partial(cmeans, X.T, k, m, error=0, maxiter=FUZZY_STEPS, init=shares)
+        gap = abs(theirs()[1].T - ours().memberships_).max()
+        seconds = [min(timed(work)[1] for _ in range(FUZZY_RUNS)) for work in (ours, theirs)]
+        # After a pause the caches are cold, which matters where a fit takes a millisecond.
+        warm = [min(timeit.repeat(work, number=1, repeat=FUZZY_RUNS)) for work in (ours, theirs)]
         yield {
             "set": name,
             "m": m,
-            "m3": ours,
-            "scikit-fuzzy": theirs,
-            "ratio": theirs / ours,
+            "m3": seconds[0],
+            "scikit-fuzzy": seconds[1],
+            "ratio": seconds[1] / seconds[0],
+            "ratio, without pauses": warm[1] / warm[0],
             "largest gap": gap,
         }
 

@@ -26,7 +26,7 @@ _EXPONENTS = [1 + 2.0**-halvings for halvings in range(7)]
 # Each is tried for so many steps, on a summary of so many rows: at least, and a cluster.
 _TRIAL_STEPS, _TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER = 40, 2000, 50
 # Centres are crowding when one's distance to the next is below this share of what it is in k-means,
-# and have merged when it is below this share of the median row's distance to its centre.
+# and have merged when it is below this share of most rows' distances to their centres.
 _CROWDED, _MERGED = 0.5, 0.02
 
 
@@ -100,25 +100,26 @@ class FuzzyCMeans(CenterClusterer):
         limits = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
         with threads(self.n_jobs), progress(self.verbose), stage("fuzzy c-means"):
             problem = Problem(validate_rows(self, X, reset=True), sample_weight, self.metric)
-            points, rng = problem.points, as_generator(self.random_state)
-            start = self._start(problem, problem.feasible_clusters(self.n_clusters), rng)
-            self.m_ = self._exponent(points, start, rng)
-            centers, self.n_iter_ = fuzzy_c_means(points, start, self.m_, *limits)
+            start = self._start(problem, problem.feasible_clusters(self.n_clusters))
+            self.m_ = self._exponent(problem.points, start)
+            centers, self.n_iter_ = fuzzy_c_means(problem.points, start, self.m_, *limits)
             self._store(problem, centers)
         return self
 
-    def _start(self, problem: Problem, n_clusters: int, rng: np.random.Generator) -> Array:
+    def _start(self, problem: Problem, n_clusters: int) -> Array:
         if not isinstance(self.init, str):
             return problem.given_centers(self.init, self.n_clusters)[:n_clusters]
+        rng = as_generator(self.random_state)
         if start := choose("init", self.init, {"k-means": None, **STARTS}):
             # Centres that start equal would stay so; one step of Lloyd's parts them.
             return lloyd(problem.points, start(problem.points, n_clusters, rng), Stop(max_iter=1)).centers
         return make_recipe(problem, n_clusters).run(problem.points, n_clusters, rng).centers
 
-    def _exponent(self, points: Points, start: Array, rng: np.random.Generator) -> float:
+    def _exponent(self, points: Points, start: Array) -> float:
         if self.m != "auto":
             return check_number("m", self.m, 1, above=True)
-        sample = summarize(points, len(start), max(_TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER * len(start)), rng)
+        size = max(_TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER * len(start))
+        sample = summarize(points, len(start), size, as_generator(self.random_state))
         hard = lloyd(sample, start, Stop(_TRIAL_STEPS)).centers
         for m in _EXPONENTS[:-1]:
             soft, _ = fuzzy_c_means(sample, hard, m, _TRIAL_STEPS, float(self.tol))
@@ -131,7 +132,8 @@ class FuzzyCMeans(CenterClusterer):
         self.cluster_centers_ = centers * problem.units.scale
         self.memberships_ = memberships(costs, self.m_)
         self.labels_ = costs.argmin(axis=1).astype(np.int32)
-        if _gaps(centers)[0] < _MERGED * np.sqrt(np.median(costs[problem.every.everyone, self.labels_])):
+        is_far = costs[problem.every.everyone, self.labels_] > (_gaps(centers)[0] / _MERGED) ** 2
+        if np.count_nonzero(is_far) > len(costs) / 2:
             message = f"With m={self.m_} some centres have merged. Lower m, or ask for fewer clusters."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         row_objectives = np.einsum("ij,ij->i", self.memberships_**self.m_, costs)
