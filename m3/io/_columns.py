@@ -185,7 +185,7 @@ def _are_ids(cells: pd.Series, values: Array) -> bool:
     if np.ptp(values) == len(values) - 1:
         ordered = np.sort(values) if len(values) >= _SHUFFLED_ID_ROWS else values
         return bool((np.diff(ordered) == 1).all())
-    if len(pd.unique(values[:100])) < len(values[:100]):
+    if len(set(values[:100].tolist())) < len(values[:100]):
         return False
     padded = any(re.match(r"0\d+$", cell) for cell in as_strings(cells.head(100)).to_pylist())
     return padded and len(pd.unique(values)) == len(values)

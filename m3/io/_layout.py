@@ -118,7 +118,8 @@ def trimmed(table: Table, header: list[str]) -> Table:
             if blank.all() and not name.strip():
                 continue
         kept.append(j)
-    frame = frame.iloc[:, kept].set_axis(distinct_names([header[j] for j in kept]), axis=1)
+    frame = frame.iloc[:, kept] if len(kept) < len(header) else frame
+    frame = frame.set_axis(distinct_names([header[j] for j in kept]), axis=1)
     frame = frame[~blank_rows] if blank_rows.any() else frame
     table = replace(table, frame=frame, decimal=table.decimal or _find_decimal(frame))
     if len(frame) > 2 and _ends_in_totals(table):

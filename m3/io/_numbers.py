@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from m3._core.checks import Array
-from m3._core.threads import run_each
 
 #: The type of the cells of a text file or a workbook.
 STRINGS = pd.StringDtype("pyarrow")
@@ -87,14 +86,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def plain_numbers(strings: pa.ChunkedArray) -> Array | None:
     """The values, if every cell is empty or a number as programs write it. This is the fast path."""
     with suppress(pa.ArrowInvalid):
-        _floats(strings[:100])  # Arrow goes through a whole column of words before it gives up
-        return pa.chunked_array(run_each(_floats, strings.chunks), pa.float64()).to_numpy()
+        has_gaps = pc.min(pc.binary_length(strings)).as_py() == 0
+        whole = pc.if_else(pc.not_equal(strings, ""), strings, None) if has_gaps else strings
+        whole[:100].cast(pa.float64())  # Arrow goes through a whole column of words before it gives up
+        return whole.cast(pa.float64()).to_numpy()
     return None
-
-
-def _floats(strings: pa.Array) -> pa.Array:
-    filled = pc.binary_length(strings).cast(pa.bool_())
-    return (strings if pc.all(filled).as_py() else pc.if_else(filled, strings, None)).cast(pa.float64())
 
 
 def read_numbers(cells: pd.Series, decimal: str | None = None) -> Numbers:
