@@ -234,12 +234,16 @@ def _sparse_structure(
     return postings.shorten(rows, count, rng) if steps > exact_steps else postings
 
 
+def is_mostly_zeros(rows: Rows) -> bool:
+    return sp.issparse(rows) and rows.nnz < _DENSE_SHARE * rows.shape[0] * rows.shape[1]
+
+
 def _searchable(rows: Rows) -> Rows:
     """The rows in the storage and precision in which they are best searched."""
     magnitude = _magnitude(rows)
     _refuse_magnitude(magnitude, *_SAFE_RANGE[np.dtype(np.float64)])
     lowest, highest = _SAFE_RANGE[rows.dtype]
-    sparse = sp.issparse(rows) and rows.nnz < _DENSE_SHARE * rows.shape[0] * rows.shape[1]
+    sparse = is_mostly_zeros(rows)
     return _stored_as(
         rows, sparse, rows.dtype if lowest <= magnitude <= highest and not sparse else np.float64
     )

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from m3._core.checks import Array, Rows, canonical_csr
 from m3.graph._axes import Axes, principal_axes
 from m3.graph._distinct import Distinct
+from m3.graph._neighbors import is_mostly_zeros
 from m3.graph._units import column_spreads, units_differ
 
 _SAMPLE_ROWS = 4096
@@ -31,7 +32,7 @@ class Preparation(NamedTuple):
 def fit_preparation(
     rows: Rows, distinct: Distinct, rescale: bool | str, max_columns: int | None, rng: np.random.Generator
 ) -> Preparation:
-    """Rescale if told to, or if `rescale` is "auto" and units differ; reduce dense rows to `max_columns`."""
+    """Rescale if told to, or if `rescale` is "auto" and units differ; reduce full rows to `max_columns`."""
     if not (isinstance(rescale, bool | np.bool_) or rescale == "auto"):
         raise ValueError(f"rescale must be 'auto', True or False, not {rescale!r}.")
     sparse = sp.issparse(rows)
@@ -39,6 +40,7 @@ def fit_preparation(
     if rescale == "auto":
         rescale = not sparse and units_differ(sample)
     preparation = Preparation(column_spreads(sample) if rescale else None)
-    if sparse or max_columns is None or min(sample.shape) <= _REDUCTION_MARGIN * max_columns:
+    # The principal axes of truly sparse rows, such as texts, miss much of what sets them apart.
+    if is_mostly_zeros(rows) or max_columns is None or min(sample.shape) <= _REDUCTION_MARGIN * max_columns:
         return preparation
     return preparation._replace(axes=principal_axes(preparation.apply(sample), max_columns, rng))

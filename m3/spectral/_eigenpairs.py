@@ -27,6 +27,8 @@ DEFAULT_TOL, _TIGHTEST_TOL = 1e-6, 1e-9
 _FAINT_DEGREE = 1e-3
 # The rows of a block that fit in a core's own cache.
 _NEAR_IN_MEMORY = 4096
+# Renumbering a graph pays if it brings linked nodes this many times nearer.
+_NEARER = 2
 _PROBES = 2000
 
 
@@ -94,7 +96,7 @@ def solve(weights: sp.csr_array, n: int, by_degree: bool, tol: float, rng: np.ra
     if n > n_null:
         # Ratio Cut's eigenvalues scale with the weights; the solver sees them near 1.
         scale = 1.0 if by_degree else unit
-        order = slice(None) if _is_local(weights) else parts.order
+        order = parts.order if _brings_together(weights, parts.order) else slice(None)
         ordered = without_loops(weights) if isinstance(order, slice) else subgraph(weights, order)
         found = lowest_pairs(ordered, scale * mass[order], parts.labels[order], n - n_null, tol, rng)
         rest = _finish(found, n - n_null, tol)
@@ -136,16 +138,23 @@ def _mend_faint_nodes(weights: sp.csr_array, degree: Array, values: Array, vecto
 
 def _signs(vectors: Array) -> Array:
     """The factors that turn each vector so that it is skewed to the positive side."""
-    return np.where(np.sum(vectors[:: -(-len(vectors) // _PROBES)] ** 3, axis=0) < 0, -1, 1).astype(
-        vectors.dtype
-    )
+    probes = vectors[:: -(-len(vectors) // _PROBES)]
+    return np.where(column_products(probes * probes, probes) < 0, -1, 1).astype(vectors.dtype)
 
 
-def _is_local(weights: sp.csr_array) -> bool:
-    """Whether most edges already join nodes that are near in memory."""
+def _brings_together(weights: sp.csr_array, order: Array) -> bool:
+    """Whether this order would put linked nodes much nearer in memory, as it cannot in a random graph."""
     nodes = np.arange(0, weights.shape[0], -(-weights.shape[0] // _PROBES))
-    ends = weights.indices[np.minimum(weights.indptr[nodes], weights.nnz - 1)]
-    return bool(np.median(np.abs(ends - nodes)) < _NEAR_IN_MEMORY)
+    middles = np.minimum(
+        (weights.indptr[nodes].astype(np.intp) + weights.indptr[nodes + 1]) // 2, weights.nnz - 1
+    )
+    ends = weights.indices[middles]
+    apart = np.median(np.abs(ends - nodes))
+    if apart < _NEAR_IN_MEMORY:
+        return False
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order), dtype=order.dtype)
+    return bool(_NEARER * np.median(np.abs(places[ends] - places[nodes])) < apart)
 
 
 def _finish(found: Ritz, n: int, tol: float) -> Spectrum:

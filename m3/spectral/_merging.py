@@ -13,7 +13,7 @@ from m3._core.centers import nearest_center
 from m3._core.checks import Array
 from m3._core.compile import kernel
 from m3._core.lengths import unit_rows
-from m3._core.threads import run_each
+from m3._core.threads import run_each, threads
 from m3.cluster import kmeans
 from m3.graph._contract import contract, subgraph
 from m3.graph._distinct import distinct_rows
@@ -41,6 +41,8 @@ _SETTLED = 0.002
 _SWAP_ROWS = 30_000
 _BISECTION_VECTORS, _BISECTION_TOL = 13, 0.1
 _NO_LEAKAGE = 1e-6
+# Below this many nodes, cuttings spend their time in Python, where threads only hinder one another.
+_THREADED_NODES = 8000
 
 
 def vectors_needed(n_clusters: int) -> int:
@@ -143,6 +145,18 @@ def _flaw(sizes: Array, leakages: Array, evenness: float) -> float:
     return 2 * np.log(np.sqrt(leakages).sum() + _NO_LEAKAGE) + evenness * unevenness
 
 
+def _cutting_plans(values: Array, n_nodes: int, n_clusters: int) -> list[tuple[int, int]]:
+    """The number of eigenvectors and of pieces for each cutting."""
+    most, plain = min(vectors_needed(n_clusters), len(values)), (n_clusters, n_clusters)
+    # Past a gap wider than all the spare eigenvalues span, their vectors are noise.
+    if most > n_clusters + 3 and 2 * values[n_clusters] > values[n_clusters - 1] + values[most - 1]:
+        return [plain]
+    some = min(n_clusters + 2 + min(n_clusters, _MOST_SPARE) // 3, most)
+    finest = max(most, min(most + min(n_clusters, _MOST_SPARE), n_nodes // 2))
+    # The finest cutting varies most from seed to seed, so it is made twice.
+    return [(most, finest), (most, finest), (some, some), plain]
+
+
 def merged_labels(
     nodes: Nodes,
     values: Array,
@@ -154,14 +168,12 @@ def merged_labels(
     rng: np.random.Generator,
 ) -> Array:
     """Labels from the eigenvectors of a graph that has no more than `n_clusters` components."""
-    most = min(vectors_needed(n_clusters), vectors.shape[1])
-    some = min(n_clusters + 2 + min(n_clusters, _MOST_SPARE) // 3, most)
-    finest = max(most, min(most + min(n_clusters, _MOST_SPARE), len(vectors) // 2))
-    # The finest cutting varies most from seed to seed, so it is made twice.
-    plans = zip((most, most, some, n_clusters), (finest, finest, some, n_clusters), rng.spawn(4), strict=True)
-    cuttings = run_each(
-        lambda plan: cut_into_pieces(nodes, vectors[:, : plan[0]], plan[1], n_init, plan[2]), plans
-    )
+    plans = _cutting_plans(values, len(vectors), n_clusters)
+    with threads(1 if len(vectors) < _THREADED_NODES else None):
+        cuttings = run_each(
+            lambda plan: cut_into_pieces(nodes, vectors[:, : plan[0][0]], plan[0][1], n_init, plan[1]),
+            zip(plans, rng.spawn(len(plans)), strict=True),
+        )
 
     options = [
         (pieces, pieces.tree(pad, least_size, n_clusters)[-1]) for pieces in cuttings for pad in _PADDINGS

@@ -12,7 +12,7 @@ from m3.spectral._eigen.levels import Level, Multigrid, build_levels
 from m3.spectral._eigen.lobpcg import lobpcg
 
 # A dense solver is fastest up to this many nodes, or this many for each vector of the block.
-_DENSE_NODES, _DENSE_NODES_PER_VECTOR = 200, 4
+_DENSE_NODES, _DENSE_NODES_PER_VECTOR = 140, 4
 # Coarse eigenvectors are only a start: the steps between groups leave larger errors than this.
 _COARSE_TOL = 0.2
 # The filter that smooths those steps damps the spectrum above this share of its width.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 
 from m3._core.checks import Array
 from m3._core.threads import run_each
@@ -18,7 +19,7 @@ from m3.spectral._minimize.regroup import merge, split
 from m3.spectral._moves import Nodes, descend
 from m3.spectral._textbook import TEXTBOOK
 
-# Random mixtures of the eigenvectors along which a round looks for splits.
+# The eigenvectors, or random mixtures of them, along which splits are sought at a time.
 _DIRECTIONS = 4
 # Attempts in a round, which run side by side. Fixed, so that the result ignores the thread count.
 _ATTEMPTS = 2
@@ -68,10 +69,19 @@ class Search:
     def _top_down(self, _: np.random.Generator) -> Array:
         """From the components, split along the eigenvectors, the cheapest cuts first."""
         labels = find_components(self.nodes.weights).labels
-        orders = [np.argsort(vector) for vector in self.vectors.T[1:]]
         while (count := int(labels.max()) + 1) < self.n_clusters:
+            orders = self._telling_orders(labels, count)
             labels = split(self.nodes, labels, self.cut, orders, min(1 + count // 4, self.n_clusters - count))
         return labels
+
+    def _telling_orders(self, labels: Array, count: int) -> list[Array]:
+        """Orders that sort each cluster along the eigenvectors that vary most in it, favouring low ones."""
+        vectors, nodes = self.vectors[:, 1:], np.arange(len(labels))
+        members = sp.csr_array((self.nodes.volumes, (labels, nodes)), shape=(count, len(labels)))
+        volumes = np.maximum(members.sum(axis=1), np.finfo(float).tiny)[:, None]
+        spreads = members @ vectors**2 - (members @ vectors) ** 2 / volumes
+        picks = np.argsort(-spreads / np.arange(1, vectors.shape[1] + 1))[:, :_DIRECTIONS]
+        return [np.argsort(vectors[nodes, pick[labels]]) for pick in picks.T]
 
     def _orders(self, rng: np.random.Generator) -> list[Array]:
         mixtures = rng.normal(size=(_DIRECTIONS, self.vectors.shape[1]))
