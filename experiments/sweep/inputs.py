@@ -23,6 +23,13 @@ def _groups(n_rows, n_columns, k):
     return Input(X + rng.normal(scale=0.2, size=X.shape), y, k)
 
 
+def _full(n_rows, n_columns=50, k=6):
+    """Groups that really fill all their dimensions, so that no index can skip much of them."""
+    rng = np.random.default_rng(4242)
+    centers, y = rng.normal(size=(k, n_columns)), rng.integers(k, size=n_rows)
+    return Input(centers[y] + rng.normal(size=(n_rows, n_columns)), y, k)
+
+
 def _repeats(n_rows):
     X, y, k = _groups(max(100, n_rows // 50), 12, 6)
     picks = np.random.default_rng(4242).integers(len(X), size=n_rows)
@@ -56,6 +63,7 @@ def _texts(n_rows):
 KINDS = {
     "plain": lambda n_rows: _groups(n_rows, 12, 6),
     "wide": lambda n_rows: _groups(n_rows, 500, 6),
+    "full": _full,
     "many groups": lambda n_rows: _groups(n_rows, 12, 60),
     "repeats": _repeats,
     "sparse": _sparse,
