@@ -14,7 +14,8 @@ import pandas as pd
 from m3._core.checks import Array, Rows
 from m3.cluster import kmeans
 from m3.cluster._problem import against_centers, nearest_centers
-from m3.graph._preparation import Preparation, distinct_rows, fit_preparation
+from m3.graph._distinct import distinct_rows
+from m3.graph._preparation import Preparation, fit_preparation
 
 #: So many landmarks make a cluster of their own in a graph of 15 neighbours.
 GROUP_ROWS = 32

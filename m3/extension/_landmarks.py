@@ -18,7 +18,7 @@ from m3._core.progress import stage
 from m3.extension._blocks import Block, Blocks
 from m3.extension._landmark_rings import GROUP_ROWS, Rings
 from m3.extension._task import places_in_group
-from m3.graph._preparation import row_hashes
+from m3.graph._distinct import row_hashes
 
 _PILOT_ROWS = 8192
 # Rare classes together get up to this share of the landmarks, and small clusters up to that.

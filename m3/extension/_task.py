@@ -6,6 +6,10 @@ import numpy as np
 
 from m3._core.checks import Array
 
+# Among more classes than this, a well-smoothed guess gives even the right one a small share, and the loss
+# would favour too little smoothing. So guesses are stretched first, as the linear classifier will do.
+_MANY_CLASSES, _MOST_STRETCH = 32, 1000
+
 
 class Task(NamedTuple):
     """Class `memberships` (rows × classes), their weighted `mean`, and the rows' weights.
@@ -20,6 +24,8 @@ class Task(NamedTuple):
 
     def loss(self, rows: Array, centered_guesses: Array) -> float:
         """The Brier score of the class shares nearest to the guesses, which forgives an overshoot."""
+        if len(self.mean) > _MANY_CLASSES:
+            centered_guesses = centered_guesses / max(centered_guesses.max(axis=1).mean(), 1 / _MOST_STRETCH)
         guesses = centered_guesses + self.mean
         running = np.cumsum(np.sort(guesses)[:, ::-1], axis=1)
         excess = ((running - 1) / np.arange(1, guesses.shape[1] + 1)).max(axis=1, keepdims=True)

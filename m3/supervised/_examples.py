@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
 from m3._core.threads import run_blocks
 from m3.extension._task import Task, places_in_class
 from m3.graph._convert import holds_distances, without_loops
-from m3.graph._preparation import distinct_rows
+from m3.graph._distinct import distinct_rows
 from m3.supervised._labels import UNLABELED, Labels
 
 # Where rows repeat by chance, as in a table of a few categories, new rows will repeat them too. Their
@@ -113,8 +114,8 @@ def _repeat_by_chance(distinct: Rows, counts: Array) -> bool:
     """Whether the columns take so few values that independent rows would coincide."""
     if sp.issparse(distinct):
         stored = distinct.tocoo()
-        pairs = np.unique(np.column_stack([stored.col, stored.data]), axis=0)
-        n_values = np.bincount(pairs[:, 0].astype(int), minlength=distinct.shape[1])
+        pairs = pd.DataFrame({"column": stored.col, "value": stored.data}).drop_duplicates()
+        n_values = np.bincount(pairs["column"], minlength=distinct.shape[1])
         n_values += np.bincount(stored.col, minlength=distinct.shape[1]) < len(counts)
     else:
         some = np.sort(distinct[:: 1 + len(distinct) // 4096], axis=0)

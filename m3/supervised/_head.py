@@ -105,13 +105,23 @@ def fit_head(
     return Head(fitted, _sharpness(results.thinned(rng)), scores.argmax(axis=1))
 
 
+def _seeded_copy(estimator: Any, seed: int) -> Any:
+    """An unfitted copy that is repeatable and scores each class, in the steps of a pipeline too."""
+    model = clone(estimator)
+    for path, value in model.get_params().items():
+        name = path.rpartition("__")[2]
+        if name == "random_state" and value is None:
+            model.set_params(**{path: seed})
+        elif name == "decision_function_shape":  # an SVC could score pairs of classes instead
+            model.set_params(**{path: "ovr"})
+    return model
+
+
 def _fitted(estimator: Any, lessons: Lessons, classes: Array, seed: int) -> Any:
     """A fitted copy of the estimator, or None if the lessons hold fewer than two classes."""
     if len(np.unique(lessons.codes)) < 2:
         return None
-    model = clone(estimator)
-    if model.get_params().get("random_state", 0) is None:
-        model.set_params(random_state=seed)
+    model = _seeded_copy(estimator, seed)
     if np.allclose(lessons.weights, lessons.weights[0]):
         return model.fit(lessons.images, classes[lessons.codes])
     if has_fit_parameter(model, "sample_weight"):
@@ -122,10 +132,8 @@ def _fitted(estimator: Any, lessons: Lessons, classes: Array, seed: int) -> Any:
 
 def _soundest(fitted: Any, copies: list[Any], lessons: Lessons, classes: Array) -> Any:
     """A perceptron can stop on a bad step. Then a fold's copy that fits all the lessons better stands in."""
-    models = [
-        fitted,
-        *(copy for copy in copies if copy is not None and len(copy.classes_) == len(fitted.classes_)),
-    ]
+    complete = [copy for copy in copies if copy is not None and len(copy.classes_) == len(fitted.classes_)]
+    models = [fitted, *complete]
     hits = [model.predict(lessons.images) == classes[lessons.codes] for model in models]
     accuracies = np.average(hits, axis=1, weights=lessons.weights)
     return models[accuracies.argmax()] if accuracies.max() > accuracies[0] + _BAD_STEP else fitted

@@ -1,5 +1,6 @@
 """The default linear classifier."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -14,12 +15,15 @@ from m3._core.checks import Array, check_weights
 _PENALTY, _FACTOR_PENALTY = 0.2, 0.005
 _FIRST_FACTOR = 6.0
 _TOLERANCE, _MOST_STEPS = 1e-5, 200
+# With more classes, classes² free coefficients gain no accuracy, and take longer to fit than the map.
+_MANY_CLASSES = 64
 
 
 class CornerLogistic(ClassifierMixin, BaseEstimator):
     """Logistic regression whose coefficients are shrunk toward a multiple of each class's corner.
 
-    Shrunk toward zero, the classes² coefficients overfit where a class has only a few rows.
+    Shrunk toward zero, the classes² coefficients overfit where a class has only a few rows. Among more
+    than 64 classes, each has only a multiple of its own corner and an intercept.
 
     Parameters
     ----------
@@ -37,8 +41,8 @@ class CornerLogistic(ClassifierMixin, BaseEstimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = check_weights(sample_weight, len(X))
         corners = self.corners[self.labels.searchsorted(self.classes_)]
-        anchor = np.column_stack([corners, np.zeros(len(corners))])
-        solved = _solve(np.column_stack([X, np.ones(len(X))]), codes, weights, anchor)
+        solve = _along_corners if len(corners) > _MANY_CLASSES else _near_corners
+        solved = solve(X, codes, weights, corners)
         solved = solved[1:] - solved[:1] if len(solved) == 2 else solved
         self.coef_, self.intercept_ = solved[:, :-1].copy(), solved[:, -1].copy()
         self.n_features_in_ = X.shape[1]
@@ -56,25 +60,55 @@ class CornerLogistic(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
-def _solve(points: Array, codes: Array, weights: Array, anchor: Array) -> Array:
-    """The coefficients ``factor · anchor + free`` with the least penalised log loss."""
-    columns, true = np.ascontiguousarray(points.T), (codes, np.arange(len(codes)))
+def _near_corners(X: Array, codes: Array, weights: Array, corners: Array) -> Array:
+    """The coefficients ``factor · corners + free``, with the intercepts as a last column."""
+    anchor, points = np.pad(corners, [(0, 0), (0, 1)]), np.column_stack([X, np.ones(len(X))])
+    columns = np.ascontiguousarray(points.T)
 
-    def loss(values: Array) -> tuple[float, Array]:
-        factor, free = values[0], values[1:].reshape(anchor.shape)
-        scores = (factor * anchor + free) @ columns
-        scores -= scores.max(axis=0)
-        odds = np.exp(scores)
-        totals = odds.sum(axis=0)
-        odds *= weights / totals
-        odds[true] -= weights
-        slope = odds @ points
+    def loss(factor: float, free: Array) -> tuple[float, float, Array]:
+        value, by_score = _log_loss((factor * anchor + free) @ columns, codes, weights)
+        slopes = by_score @ points
+        return value, float(np.vdot(slopes, anchor)), slopes
+
+    factor, free = _penalised_minimum(loss, anchor.shape)
+    return factor * anchor + free
+
+
+def _along_corners(X: Array, codes: Array, weights: Array, corners: Array) -> Array:
+    """As `_near_corners`, but all that is free is an addition to each class's factor, and its intercept."""
+    nearness = corners @ X.T
+
+    def loss(factor: float, free: Array) -> tuple[float, float, Array]:
+        value, by_score = _log_loss((factor + free[:, :1]) * nearness + free[:, 1:], codes, weights)
+        by_factor = np.einsum("ij,ij->i", by_score, nearness)
+        return value, by_factor.sum(), np.column_stack([by_factor, by_score.sum(axis=1)])
+
+    factor, free = _penalised_minimum(loss, (len(corners), 2))
+    return np.column_stack([(factor + free[:, :1]) * corners, free[:, 1]])
+
+
+def _log_loss(scores: Array, codes: Array, weights: Array) -> tuple[float, Array]:
+    """The loss of `scores` (classes × rows, overwritten), and its slope in each of them."""
+    true = codes, np.arange(len(codes))
+    scores -= scores.max(axis=0)
+    slopes = np.exp(scores)
+    totals = slopes.sum(axis=0)
+    slopes *= weights / totals
+    slopes[true] -= weights
+    return weights @ (np.log(totals) - scores[true]), slopes
+
+
+def _penalised_minimum(
+    loss: Callable[[float, Array], tuple[float, float, Array]], shape: tuple[int, ...]
+) -> tuple[float, Array]:
+    """The best factor and free coefficients, for a `loss` that also gives its slopes in both."""
+
+    def penalised(values: Array) -> tuple[float, Array]:
+        factor, free = values[0], values[1:].reshape(shape)
+        value, by_factor, by_free = loss(factor, free)
         penalty = _PENALTY * np.vdot(free, free) + _FACTOR_PENALTY * factor**2
-        gradient = np.append(np.vdot(slope, anchor) + _FACTOR_PENALTY * factor, slope + _PENALTY * free)
-        return weights @ (np.log(totals) - scores[true]) + penalty / 2, gradient
+        return value + penalty / 2, np.append(by_factor + _FACTOR_PENALTY * factor, by_free + _PENALTY * free)
 
-    start = np.append(_FIRST_FACTOR, np.zeros(anchor.size))
-    found = minimize(
-        loss, start, jac=True, method="L-BFGS-B", options={"ftol": _TOLERANCE, "maxiter": _MOST_STEPS}
-    ).x
-    return found[0] * anchor + found[1:].reshape(anchor.shape)
+    start, options = np.append(_FIRST_FACTOR, np.zeros(shape)), {"ftol": _TOLERANCE, "maxiter": _MOST_STEPS}
+    found = minimize(penalised, start, jac=True, method="L-BFGS-B", options=options).x
+    return found[0], found[1:].reshape(shape)

@@ -33,7 +33,7 @@ class ManifoldMapping(BaseMapping):
     extension : {"kernel", "nystrom"}, default="kernel"
         γ as the weights that best rebuild the row in kernel space, or as normalised affinities. The next
         five parameters belong to the kernel.
-    scaling : {"auto", "none", "standard", "rank", "root"}, default="auto"
+    scaling : {"auto", "none", "standard", "range", "rank", "root"}, default="auto"
     weighting : {"auto", "none", "principal", "columns", "selection", "directions", "whitened"}
     kernel : {"auto", "rbf", "exponential", "laplacian"}, default="auto"
         ``exp(−gap / width)`` of the squared Euclidean, the Euclidean or the Manhattan distance.

@@ -1,10 +1,12 @@
 """Labels for unlabelled examples, spread over the graph."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator, cg
 
 from m3._core.checks import Array
 from m3._core.progress import stage
@@ -90,20 +92,17 @@ def _poisson_scores(graph: sp.csr_array, tallies: Array, decay: float) -> Array:
     """Solve ``(L + decay·D) u = labels − their mean`` by conjugate gradients."""
     degrees = graph.sum(axis=1)
     diagonal = (1 + decay) * np.maximum(degrees, _LEAST_DEGREE * (degrees.mean() or 1))[:, None]
-    residual = tallies - np.outer(tallies.sum(axis=1), tallies.sum(axis=0) / tallies.sum())
-    scores, direction = np.zeros_like(residual), residual / diagonal
-    first = size = np.vdot(residual, direction)
-    for _ in range(_MOST_STEPS):
-        if size <= _TOLERANCE**2 * first:
-            break
-        pushed = diagonal * direction - block_product(graph, direction)
-        step = size / np.vdot(direction, pushed)
-        scores += step * direction
-        residual -= step * pushed
-        eased = residual / diagonal
-        before, size = size, np.vdot(residual, eased)
-        direction = eased + size / before * direction
-    return scores
+    sources = tallies - np.outer(tallies.sum(axis=1), tallies.sum(axis=0) / tallies.sum())
+
+    def operator(of_block: Callable[[Array], Array]) -> LinearOperator:
+        """All the classes make one system, so that they share each pass over the graph."""
+        shape = sources.size, sources.size
+        return LinearOperator(shape, lambda flat: of_block(flat.reshape(sources.shape)).ravel(), dtype=float)
+
+    system = operator(lambda block: diagonal * block - block_product(graph, block))
+    preconditioner = operator(lambda block: block / diagonal)
+    scores, _ = cg(system, sources.ravel(), rtol=_TOLERANCE, maxiter=_MOST_STEPS, M=preconditioner)
+    return scores.reshape(sources.shape)
 
 
 def _kernel_wins(

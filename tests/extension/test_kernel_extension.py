@@ -12,6 +12,7 @@ from m3.extension._kernel.patches import cover
 from m3.extension._kernel.recipes import Choices
 from m3.extension._kernel.ridge import ridge_factor, solve_ridge
 from m3.extension._kernel.scaling import SCALINGS
+from m3.extension._kernel.tuning import Study
 from m3.extension._kernel.weighting import WEIGHTINGS
 from m3.extension._task import Task, class_sample
 
@@ -66,8 +67,16 @@ def test_scalings_match_their_definitions():
     assert_allclose(SCALINGS["standard"](X).apply(X), (unit - unit.mean(axis=0)) / unit.std(axis=0))
     assert_allclose(SCALINGS["rank"](unit).apply(unit), rankdata(unit, axis=0) / 250 - 1, atol=0.03)
     assert_allclose(SCALINGS["rank"](X).apply(X), SCALINGS["rank"](unit).apply(unit), atol=1e-9)
+    assert_allclose(SCALINGS["range"](X).apply(X), (unit - unit.mean(axis=0)) / np.ptp(unit, axis=0))
     shifted = unit - unit.min(axis=0)
     assert_allclose(SCALINGS["root"](unit).apply(unit), np.sqrt(shifted / shifted.max()))
+
+
+def test_ranks_are_interpolated_between_tied_values_and_held_outside_them():
+    column = np.repeat([0.0, 1, 3], [50, 30, 20])
+    new = np.linspace(-1, 4, 21)
+    expected = np.interp(new, [0, 1, 3], [-0.5, 0.3, 0.8])
+    assert_allclose(SCALINGS["rank"](column[:, None]).apply(new[:, None]).ravel(), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["directions", "whitened"])
@@ -84,6 +93,13 @@ def test_a_sample_keeps_rare_classes():
     sample = class_sample(classes, 500, np.random.default_rng(0))
     assert len(set(sample)) == 500
     assert_allclose(np.bincount(classes[sample]), [454, 45, 1], atol=1)
+
+
+def test_tuning_sees_several_rows_of_each_class_however_many_there_are():
+    classes = np.arange(2000) % 400
+    study = Study.draw(np.zeros((2000, 1)), task_of(classes), Choices(), np.random.default_rng(0))
+    assert len(study.sample) == 800
+    assert set(np.bincount(classes[study.sample])) == {0, 5}
 
 
 def test_patches_hold_every_row_once_with_its_neighbours():

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_sp
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import m3
@@ -70,6 +70,17 @@ def test_any_linear_classifier_learns_rings_with_calibrated_probabilities(linear
     assert probabilities.max(axis=1).mean() == pytest.approx(np.mean(predicted == labels[300:]), abs=0.03)
     assert log_loss(labels[300:], probabilities) < 0.16
     assert_array_equal(predicted, model.estimator_.predict(model.transform(rows[300:])))
+
+
+def test_an_svc_that_scores_pairs_of_classes():
+    rows, labels = load_iris(return_X_y=True)
+    model = M3Classifier(SVC(kernel="linear", decision_function_shape="ovo")).fit(rows, labels)
+    assert model.score(rows, labels) > 0.95
+
+
+def test_the_seed_reaches_into_a_wrapped_pipeline():
+    first, second = (M3Classifier(make_pipeline(Perceptron(random_state=None))).fit(X, y) for _ in range(2))
+    assert_array_equal(first.predict_proba(NEW), second.predict_proba(NEW))
 
 
 def test_loo_score_foretells_held_out_accuracy():

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
@@ -118,6 +120,30 @@ def test_a_class_of_one_row(lone, linear):
     assert model.predict([lone]) == [3]
     assert model.score(NEW, y) > 0.97
     assert model.loo_predictions_[-1] != 3
+
+
+def test_one_row_in_every_class():
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(20, 10)), np.arange(1000) % 20
+    new = rows[labels] + 0.5 * rng.normal(size=(1000, 10))
+    ours, svc = (model.fit(rows, np.arange(20)).score(new, labels) for model in (M3Classifier(), SVC()))
+    assert ours > svc - 0.03
+
+
+def test_a_hundred_small_classes():
+    rng = np.random.default_rng(0)
+    labels = np.arange(2400) % 100
+    rows = rng.normal(size=(100, 20))[labels] + rng.normal(size=(2400, 20))
+    ours, linear = (model.fit(rows[:400], labels[:400]) for model in (M3Classifier(), LogisticRegression()))
+    assert ours.score(rows[400:], labels[400:]) > linear.score(rows[400:], labels[400:])
+
+
+def test_sparse_flags_beside_a_column_of_large_numbers():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(10, size=600)
+    flags = sp.csr_array((np.ones(600), (np.arange(600), levels)), shape=(600, 2000))
+    rows = sp.hstack([flags, rng.uniform(0, 1e9, (600, 1))], format="csr")
+    assert M3Classifier().fit(rows[:300], levels[:300] % 2).score(rows[300:], levels[300:] % 2) == 1
 
 
 @pytest.mark.parametrize("names", [["a", "b"], [-1, 1], [False, True]], ids=str)

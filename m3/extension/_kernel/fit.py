@@ -9,7 +9,7 @@ from m3._core.checks import Array, Rows
 from m3._core.progress import stage
 from m3._core.threads import run_each
 from m3.extension._kernel.model import KernelExtension, Part, Setting
-from m3.extension._kernel.patches import SINGLE_PATCH_ROWS
+from m3.extension._kernel.patches import SINGLE_PATCH_ROWS, cover, single_patch
 from m3.extension._kernel.recipes import Choices
 from m3.extension._kernel.ridge import solve_ridge
 from m3.extension._kernel.tuning import Candidate, Study, tune
@@ -21,6 +21,8 @@ from m3.graph import Neighbors
 _DENSE_COLUMNS, _DENSE_VALUES = 1024, 2**27
 # The size of the blend, up to so many rows. Each part costs a factorisation of all its patches.
 _PICKS = {1000: 6, 25_000: 3, 250_000: 2, np.inf: 1}
+# A patch's border costs a small class much of its few rows, so with many classes one patch is kept longer.
+_SINGLE_PATCH_ROWS_OF_MANY_CLASSES = 8000
 
 
 class KernelFit:
@@ -36,15 +38,7 @@ class KernelFit:
             self.study = Study.draw(rows, task, choices, rng)
             self.picks = Counter(tune(self.study, n_picks, rng))
         with stage("patches"):
-            # A repeated pick gets patches of its own, whose borders fall elsewhere.
-            copies = {
-                one: count if n_rows > SINGLE_PATCH_ROWS else 1 for one, count in self.picks.most_common()
-            }
-            self.parts = [
-                Part.cover(self._setting(one, copies[one]), one.view, one.features, rng)
-                for one in copies
-                for _ in range(copies[one])
-            ]
+            self.parts = [part for one, _ in self.picks.most_common() for part in self._parts(one, rng)]
 
     def settings(self) -> list[Setting]:
         return [self._setting(one) for one, _ in self.picks.most_common()]
@@ -87,6 +81,16 @@ class KernelFit:
             run_each(lambda one: self._share(one) * one.flattery(targets), self.picks)
         )
         return KernelExtension(self.parts, coefficients, weights, Reach.of(rows), sp.issparse(rows)), blend
+
+    def _parts(self, candidate: Candidate, rng: np.random.Generator) -> list[Part]:
+        view, features = candidate.view, candidate.features
+        most_rows = _SINGLE_PATCH_ROWS_OF_MANY_CLASSES if self.study.has_many_classes else SINGLE_PATCH_ROWS
+        if features.shape[0] <= most_rows:
+            return [Part.of(self._setting(candidate), view, features, single_patch(features.shape[0]))]
+        # A repeated pick gets patches of its own, whose borders fall elsewhere.
+        copies = self.picks[candidate]
+        setting = self._setting(candidate, copies)
+        return [Part.of(setting, view, features, cover(features, rng)) for _ in range(copies)]
 
     def _share(self, candidate: Candidate) -> float:
         return self.picks[candidate] / self.picks.total()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from m3._core.centers import center_costs
 from m3._core.checks import Array, Rows
@@ -36,10 +37,10 @@ def gaps(rows: Rows, others: Rows, kernel: str) -> Array:
     """The float32 gap from each row to each of `others`. Sparse rows have no Manhattan gap."""
     gap = KERNELS[kernel]
     if sp.issparse(rows):
-        costs = (rows @ others.T).toarray()
+        costs = safe_sparse_dot(rows, others.T.tocsr(), dense_output=True)
         costs *= -2
-        costs += rows.power(2).sum(axis=1)[:, None]
-        costs += others.power(2).sum(axis=1)
+        costs += row_norms(rows, squared=True)[:, None]
+        costs += row_norms(others, squared=True)
         costs = np.maximum(costs, 0, dtype=np.float32, order="C")
     else:
         costs = center_costs(rows, others, gap.manhattan)

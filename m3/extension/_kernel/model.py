@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from m3._core.checks import Array, Rows, canonical_csr
 from m3._core.threads import run_each
 from m3.extension._kernel.gaps import gaps, similarities, typical_gap, upper_similarities
-from m3.extension._kernel.patches import Patches, cover
+from m3.extension._kernel.patches import Patches
 from m3.extension._kernel.ridge import ridge_factor, solve
 from m3.extension._kernel.view import View
 from m3.extension._reach import Reach
@@ -46,9 +46,8 @@ class Part:
     widths: Array
 
     @classmethod
-    def cover(cls, setting: Setting, view: View, features: Rows, rng: np.random.Generator) -> "Part":
+    def of(cls, setting: Setting, view: View, features: Rows, patches: Patches) -> "Part":
         """Each patch measures the width in its own typical gap, so kernels narrow where rows are dense."""
-        patches = cover(features, rng)
         units = run_each(
             lambda at: typical_gap(features[patches.rows(at)], setting.kernel), range(len(patches))
         )

@@ -77,11 +77,13 @@ class Patches:
         return found
 
 
+def single_patch(n_rows: int) -> Patches:
+    return Patches(None, np.empty((1, 0)), np.array([0, n_rows]), np.arange(n_rows), np.array([n_rows]))
+
+
 def cover(features: Rows, rng: np.random.Generator) -> Patches:
-    """Patches for the rows. A crowd of rows that no cell can split is left partly outside its patch."""
+    """Patches for many rows. A crowd of rows that no cell can split is left partly outside its patch."""
     n_rows = features.shape[0]
-    if n_rows <= SINGLE_PATCH_ROWS:
-        return Patches(None, np.empty((1, 0)), np.array([0, n_rows]), np.arange(n_rows), np.array([n_rows]))
     is_narrow = features.shape[1] <= _ROUTING_AXES and not sp.issparse(features)
     projection = None if is_narrow else leading_axes(features, _ROUTING_AXES)
     points = _routing_points(features, projection)

@@ -42,11 +42,13 @@ _SPARSE_RECIPES = [
     Recipe("none", "none", "rbf"),
     Recipe("root", "none", "rbf"),
     Recipe("none", "none", "exponential"),
+    # For one-hot columns beside measurements. Standard scores would blow up the rare columns.
+    Recipe("range", "none", "rbf"),
 ]
 # With fewer rows, even a wide table can afford the recipes for tables.
 _WIDE_ROWS = 800
 _SPARSE_OPTIONS = {
-    "scaling": ["none", "standard", "root"],
+    "scaling": ["none", "standard", "range", "root"],
     "weighting": ["none", "principal"],
     "kernel": ["rbf", "exponential"],
 }

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.stats import rankdata
 
 from m3._core.checks import Array, Rows
+from m3._core.compile import kernel
 from m3.extension._reach import column_bounds
 
-# Ranks are interpolated between this many quantiles.
+# Ranks are interpolated between this many quantiles: one more than a power of two, for the search.
 _RANK_KNOTS = 65
 # The largest scaled value whose square, summed over the columns, is safe in float32.
 _LARGEST = 1e15
@@ -25,8 +27,8 @@ class Scaling:
     offset: Array
     factor: Array
     root: bool = False
-    #: For each column, some of its values and their ranks, as the two rows of an array.
-    knots: list[Array] | None = None
+    #: Some values of each column, in order, and their ranks: 2 × columns × knots.
+    knots: Array | None = None
 
     def apply(self, rows: Rows) -> Rows:
         if sp.issparse(rows):
@@ -35,13 +37,31 @@ class Scaling:
         with np.errstate(over="ignore"):
             scaled = rows - self.offset
             scaled *= self.factor
-        for column, (values, ranks) in enumerate(self.knots or []):
-            scaled[:, column] = np.interp(scaled[:, column], values, ranks)
+        if self.knots is not None:
+            _interpolate(scaled, *self.knots)
         return self._bend(scaled)
 
     def _bend(self, values: Array) -> Array:
         np.clip(values, -_LARGEST, _LARGEST, out=values)
         return np.copysign(np.sqrt(np.abs(values)), values, out=values) if self.root else values
+
+
+@kernel
+def _interpolate(rows: Array, knots: Array, ranks: Array) -> None:
+    """`np.interp` on each column, in place. Calling that for each of many columns is slow."""
+    last = knots.shape[1] - 1
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            value, at, step = max(rows[row, column], knots[column, 0]), 0, last
+            while step:  # finds the last knot that is not above the value
+                further = min(at + step, last)
+                at = further if knots[column, further] <= value else at
+                step //= 2
+            rank = ranks[column, at]
+            if at < last:
+                share = (value - knots[column, at]) / (knots[column, at + 1] - knots[column, at])
+                rank += share * (ranks[column, at + 1] - rank)
+            rows[row, column] = rank
 
 
 def column_variances(rows: Rows) -> Array:
@@ -73,10 +93,13 @@ def _root(rows: Rows) -> Scaling:
     return Scaling(low, _common_factor(high - low), root=True)
 
 
-def _standard(rows: Rows) -> Scaling:
+def _range(rows: Rows) -> Scaling:
     low, high = column_bounds(rows)
-    # First to unit range, where squares neither overflow nor vanish.
-    scaling = Scaling(_middle(rows, low, high), _reciprocal(high - low))
+    return Scaling(_middle(rows, low, high), _reciprocal(high - low))
+
+
+def _standard(rows: Rows) -> Scaling:
+    scaling = _range(rows)  # first, so that squares neither overflow nor vanish
     scaling.factor *= _reciprocal(np.sqrt(column_variances(scaling.apply(rows))))
     return scaling
 
@@ -85,17 +108,15 @@ def _rank(rows: Rows) -> Scaling:
     scaling = _unchanged(rows)
     ordered = np.sort(np.ascontiguousarray(scaling.apply(rows).T))
     picks = np.linspace(0, len(rows) - 1, _RANK_KNOTS).astype(int)
-    scaling.knots = []
-    for column in ordered:
-        values = np.unique(column[picks])
-        middle_ranks = column.searchsorted(values, "left") + column.searchsorted(values, "right")
-        scaling.knots.append(np.array([values, middle_ranks / len(rows) - 1]))
+    ranks = (2 * rankdata(ordered, axis=1)[:, picks] - 1) / len(rows) - 1
+    scaling.knots = np.array([ordered[:, picks], ranks], order="C")
     return scaling
 
 
 SCALINGS: dict[str, Callable[[Rows], Scaling]] = {
     "none": _unchanged,
     "standard": _standard,
+    "range": _range,
     "rank": _rank,
     "root": _root,
 }

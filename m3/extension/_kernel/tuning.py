@@ -19,6 +19,8 @@ from m3.extension._task import Task, class_sample
 
 # Recipes are compared on at most this many rows.
 _SAMPLE_ROWS = 800
+# A sample spread over more classes has too few rows of each to show what they have in common.
+_SAMPLE_CLASSES = 64
 # Scalings and principal axes are read off this many.
 _SCALING_ROWS = 4096
 # A weighting that has seen a row's label flatters that row, so it is tried in folds.
@@ -28,8 +30,8 @@ _STARTS = {"rbf": Smoothing(1, 0.1), "exponential": Smoothing(2, 0.1), "laplacia
 # balls of near rows, whose innermost rows are scored.
 _PROBE_ROWS, _SCORED_PROBE_ROWS = 1200, 450
 _ROWS_A_PROBE, _PROBE_RANGE = 12_000, (2, 5)
-# With fewer rows, probes changed nothing.
-_LEAST_PROBED_ROWS = 8 * _SAMPLE_ROWS
+# With fewer rows, probes changed nothing, unless the sample had left classes out.
+_LEAST_PROBED_ROWS, _LEAST_PROBED_ROWS_OF_MANY_CLASSES = 8 * _SAMPLE_ROWS, 2 * _SAMPLE_ROWS
 # The best recipe of each weighting is probed if its loss is within this factor of the lowest.
 _CONTENDING = 1.2
 
@@ -46,11 +48,15 @@ class Study:
 
     @classmethod
     def draw(cls, rows: Rows, task: Task, choices: Choices, rng: np.random.Generator) -> "Study":
-        sample = class_sample(task.memberships.argmax(axis=1), _SAMPLE_ROWS, rng)
+        sample = _tuning_sample(task.memberships.argmax(axis=1), rng)
         if rows.shape[0] <= _SCALING_ROWS or sp.issparse(rows):
             return cls(rows, task, choices, sample, rows)
         others = rng.choice(len(rows), _SCALING_ROWS, replace=False)
         return cls(rows, task, choices, sample, rows[np.union1d(sample, others)])
+
+    @property
+    def has_many_classes(self) -> bool:
+        return len(self.task.mean) > _SAMPLE_CLASSES
 
     @property
     def targets(self) -> Array:
@@ -108,7 +114,8 @@ class Candidate:
 def tune(study: Study, n_picks: int, rng: np.random.Generator) -> list[Candidate]:
     """The candidates whose plain mean is the blend; one may be picked several times."""
     candidates, scored = _try_recipes(study), study.sample
-    if study.rows.shape[0] >= _LEAST_PROBED_ROWS:
+    least_rows = _LEAST_PROBED_ROWS_OF_MANY_CLASSES if study.has_many_classes else _LEAST_PROBED_ROWS
+    if study.rows.shape[0] >= least_rows:
         candidates = _shortlist(candidates, study, n_picks)
         probes = _probes(candidates[0], rng)
         run_each(lambda candidate: candidate.probe(probes), candidates)
@@ -116,8 +123,20 @@ def tune(study: Study, n_picks: int, rng: np.random.Generator) -> list[Candidate
     return _blend(candidates, scored, study.task, n_picks)
 
 
+def _tuning_sample(classes: Array, rng: np.random.Generator) -> Array:
+    """Row numbers. Of very many classes only the largest take part, but enough to fill the sample."""
+    sizes, rows = np.bincount(classes), np.arange(len(classes))
+    if len(sizes) > _SAMPLE_CLASSES:
+        largest = np.lexsort([rng.random(len(sizes)), -sizes])
+        count = max(_SAMPLE_CLASSES, np.cumsum(sizes[largest]).searchsorted(_SAMPLE_ROWS) + 1)
+        rows = rows[np.isin(classes, largest[:count])]
+    return rows[class_sample(classes[rows], _SAMPLE_ROWS, rng)]
+
+
 def _try_recipes(study: Study) -> list[Candidate]:
     recipes = study.choices.recipes(study.rows)
+    if not study.task.stakes.any():  # with one row a class nothing can be scored, so the plainest is safest
+        recipes = [min(recipes, key=lambda recipe: WEIGHTINGS[recipe.weighting].reads_labels)]
     names = sorted({recipe.scaling for recipe in recipes})
     scalings = dict(zip(names, run_each(lambda name: SCALINGS[name](study.scaling_rows), names), strict=True))
 
