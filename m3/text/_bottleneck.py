@@ -17,7 +17,7 @@ from m3._core.lengths import unit_rows
 from m3._core.progress import stage
 from m3._core.threads import run_each
 from m3.graph import block_product
-from m3.graph._preparation import distinct_rows
+from m3.graph._distinct import distinct_rows
 from m3.text._latent import (
     damped,
     inverse,

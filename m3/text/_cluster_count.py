@@ -10,7 +10,7 @@ from sklearn.metrics import silhouette_score
 from m3._core.checks import Array, Rows
 from m3._core.lengths import unit_rows
 from m3._core.threads import run_each
-from m3.graph._preparation import distinct_rows
+from m3.graph._distinct import distinct_rows
 from m3.text._bottleneck import Collection
 from m3.text._latent import project, quick_kmeans, spectral_axes
 

@@ -13,6 +13,7 @@ from m3._core.progress import progress, stage
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
 from m3.cluster import cut_tree
+from m3.graph._distinct import distinct_rows
 from m3.text._describe import best_terms, cluster_members, score_terms, typicality
 from m3.text._grouping import ALIASES, METHODS, fit_grouping, is_term_matrix
 from m3.text._latent import tf_idf
@@ -36,7 +37,7 @@ class TextClustering(ClusterMixin, BaseEstimator):
         As in `TermCounter`. Unused for a matrix.
     random_state : int, RandomState or None, default=None
     n_jobs : int or None, default=None
-        The number of threads; None uses every core.
+        The number of threads; None uses every core. The sampler of "lda" always uses one.
     verbose : bool, default=False
 
     Attributes
@@ -143,6 +144,8 @@ class TextClustering(ClusterMixin, BaseEstimator):
         self.typicality_ = np.zeros(len(filled))
         vectors = tf_idf(rows)[0] if self.has_terms_ else rows
         self.typicality_[filled] = typicality(vectors, labels, self.n_clusters_)
+        firsts = np.unique(distinct_rows(rows).places, return_index=True)[1]
+        self._originals = np.flatnonzero(filled)[np.sort(firsts)]
         self.linkage_ = getattr(self.grouping_.model, "linkage_", None)
 
     def predict(self, X: Any) -> Array:
@@ -189,10 +192,9 @@ class TextClustering(ClusterMixin, BaseEstimator):
         """The positions of each cluster's most typical documents, best first, without their copies."""
         check_is_fitted(self)
         n_documents = check_count("n_documents", n_documents)
-        return [
-            members[np.unique(-self.typicality_[members], return_index=True)[1][:n_documents]].tolist()
-            for members in cluster_members(self.labels_, self.n_clusters_)
-        ]
+        ranked = self._originals[np.argsort(-self.typicality_[self._originals], kind="stable")]
+        clusters = cluster_members(self.labels_[ranked], self.n_clusters_)
+        return [ranked[members[:n_documents]].tolist() for members in clusters]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -22,6 +22,8 @@ _BLOCK_WORK = 2**17
 _PATIENCE = 10
 # Folding in is a convex problem. A fixed number of steps makes a row independent of its batch.
 _FOLD_IN_STEPS = 100
+# From a sampler's topics, this many iterations take about as long as ten of its sweeps.
+_REFINING_STEPS = 100
 
 
 class TopicFit(NamedTuple):
@@ -97,6 +99,12 @@ class _Factor:
         run_blocks(lambda a, b: _expect(*arrays, a, b), len(self.rows), -(-len(self.rows) // n_blocks))
         _rescale(self.rows, self.prior, self.floor, self.by_row)
 
+    def shares(self, n_topics: int) -> Array:
+        """The factor's distributions in float64: a row a document, or else a row a topic."""
+        values = self.rows[:, :n_topics]
+        values = (values if self.by_row else values.T).astype(np.float64, order="C")
+        return values / values.sum(axis=1, keepdims=True)
+
     def log_likelihood(self) -> float:
         """As it was before the last step."""
         counts, odds = self.counts.data, self.odds
@@ -123,8 +131,17 @@ def fit_topics(counts: sp.csr_array, mixtures: Array, max_iter: int, tol: float)
         history.append(terms.log_likelihood())
         if tol and iteration >= _PATIENCE and history[-1] - history[-1 - _PATIENCE] <= least_gain:
             break
-    topics = terms.rows[:, : mixtures.shape[1]].T.astype(np.float64, order="C")
-    return TopicFit(topics / topics.sum(axis=1, keepdims=True), np.array(history), iteration + 1)
+    return TopicFit(terms.shares(mixtures.shape[1]), np.array(history), iteration + 1)
+
+
+def refine_topics(counts: sp.csr_array, topics: Array, topic_prior: Array, term_prior: float) -> Array:
+    """Climb from `topics` to a nearby peak, with the priors' counts added to documents and topics."""
+    documents = _Factor(counts, fold_in(counts, topics, topic_prior)[0], topic_prior, by_row=True)
+    terms = _Factor(canonical_csr(counts.T), topics.T, term_prior, by_row=False)
+    for _ in range(_REFINING_STEPS):
+        terms.step(documents.rows)
+        documents.step(terms.rows)
+    return terms.shares(len(topics))
 
 
 def fold_in(counts: sp.csr_array, topics: Array, prior: Array | float) -> tuple[Array, float]:
@@ -133,5 +150,4 @@ def fold_in(counts: sp.csr_array, topics: Array, prior: Array | float) -> tuple[
     terms = _padded(topics.T + _FLOOR)
     for _ in range(_FOLD_IN_STEPS):
         documents.step(terms)
-    mixtures = documents.rows[:, : len(topics)].astype(np.float64)
-    return mixtures / mixtures.sum(axis=1, keepdims=True), documents.log_likelihood()
+    return documents.shares(len(topics)), documents.log_likelihood()

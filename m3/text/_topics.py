@@ -1,5 +1,6 @@
 """Topic models: each document is a mixture of topics, and each topic a distribution over terms."""
 
+import warnings
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, Self
@@ -13,7 +14,7 @@ from m3._core.checks import Array, check_count, check_number
 from m3._core.progress import progress, report_share, stage
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
-from m3.text._em import fit_topics, fold_in
+from m3.text._em import fit_topics, fold_in, refine_topics
 from m3.text._extras import require
 from m3.text._latent import axes_for, project, quick_kmeans, sample_rows, semantic_axes
 from m3.text._terms import as_counts, read_documents
@@ -175,8 +176,9 @@ class PLSA(_TopicModel):
 class LDA(_TopicModel):
     """Latent Dirichlet allocation, by tomotopy's Gibbs sampler. It needs the ``text`` extra.
 
-    Only arrays are kept from the sampler. `transform` folds documents in as `PLSA` does, with the
-    prior added, so it is deterministic. Counts that are not whole are rounded up for the sampler.
+    The sampler's last draw is refined by EM, which takes out its noise. `transform` folds documents in
+    as `PLSA` does, with the prior added, so it is deterministic. Counts that are not whole are rounded
+    up for the sampler.
 
     Parameters
     ----------
@@ -186,13 +188,13 @@ class LDA(_TopicModel):
         Where α, the Dirichlet prior on mixtures, starts. With 100 documents or more, it is then tuned.
     topic_word_prior : float, default=0.01
         η, the Dirichlet prior on topics.
-    max_iter : int, default=500
+    max_iter : int, default=250
         Sweeps of the sampler.
     stop_words : "auto", list of str or None, default="auto"
         As in `TermCounter`. Unused for a matrix.
     random_state : int, RandomState or None, default=None
     n_jobs : int or None, default=None
-        The number of threads. With None the sampler uses one, because its result depends on their number.
+        The number of threads. With None the sampler uses one: on more, a seed does not fix its result.
     verbose : bool, default=False
 
     Attributes
@@ -219,7 +221,7 @@ class LDA(_TopicModel):
         *,
         doc_topic_prior: float = 0.1,
         topic_word_prior: float = 0.01,
-        max_iter: int = 500,
+        max_iter: int = 250,
         stop_words: str | Iterable[str] | None = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -249,7 +251,9 @@ class LDA(_TopicModel):
         if counts.shape[0] < _DOCUMENTS_TO_TUNE:
             sampler.optim_interval = 0
         _add_documents(sampler, counts)
-        with threads(self.n_jobs or 1) as workers:
+        with threads(self.n_jobs or 1) as workers, warnings.catch_warnings():
+            if self.random_state is None:  # tomotopy warns that threads defeat a seed, though nobody gave one
+                warnings.filterwarnings("ignore", "The training result may differ")
             for done in range(0, max_iter, _SWEEPS_AT_ONCE):
                 sampler.train(min(_SWEEPS_AT_ONCE, max_iter - done), workers=workers)
                 report_share(done / max_iter)
@@ -257,8 +261,9 @@ class LDA(_TopicModel):
         topics[:, [int(name) for name in sampler.used_vocabs]] = [
             sampler.get_topic_word_dist(topic, normalize=False) for topic in range(n_topics)
         ]
-        self.components_ = topics / topics.sum(axis=1, keepdims=True)
+        topics /= topics.sum(axis=1, keepdims=True)
         self.doc_topic_prior_, self.n_iter_ = np.array(sampler.alpha, np.float64), max_iter
+        self.components_ = refine_topics(counts, topics, self.doc_topic_prior_, eta)
 
 
 def _add_documents(sampler: Any, counts: sp.csr_array) -> None:

@@ -169,3 +169,9 @@ def test_bad_requests_are_named():
 def test_bbc_news(benchmark_data):
     texts, truth = load_corpus("bbc", benchmark_data)
     assert normalized_mutual_info_score(truth, TextClustering(5, random_state=0).fit_predict(texts)) > 0.87
+
+
+def test_equally_typical_documents_are_not_taken_for_copies():
+    texts = ["rain wind", "rain snow", "", "goal cup", "goal fans", "goal cup", "rain wind"]
+    model = TextClustering(2, random_state=0).fit([*texts, "rain snow", "goal fans"])
+    assert sorted(map(sorted, model.typical_documents(3))) == [[0, 1], [3, 4]]

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import m3
 from m3.text import LDA, PLSA
-from m3.text._em import fit_topics
+from m3.text._em import fit_topics, refine_topics
 
 
 def draw(n_topics, n_documents=400, n_terms=120, length=150):
@@ -49,6 +49,23 @@ def test_em_steps_equal_the_dense_formulas(n_topics):
         topics = topics * (mixtures.T @ (counts / (mixtures @ topics + 1e-30)))
         topics /= topics.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(found.topics, topics, rtol=1e-4, atol=1e-9)
+
+
+def test_refined_topics_equal_the_dense_formulas_with_priors():
+    counts, mixtures, start = draw(3, 40, 30)
+    alpha, eta, topics = np.array([0.1, 0.5, 1]), 0.5, start + 1e-9
+    found = refine_topics(sp.csr_array(counts, dtype=np.float32), start, alpha, eta)
+    for _ in range(500):
+        mixtures = mixtures * (counts / (mixtures @ topics) @ topics.T) + alpha
+        mixtures /= mixtures.sum(axis=1, keepdims=True)
+        topics = topics * (mixtures.T @ (counts / (mixtures @ topics))) + eta
+        topics /= topics.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(found, topics, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_lda_on_two_threads_does_not_warn_of_a_seed_that_nobody_gave():
+    assert LDA(3, max_iter=10, n_jobs=2).fit(draw(3)[0]).components_.shape == (3, 120)
 
 
 def test_the_likelihood_never_falls():
