@@ -1,5 +1,6 @@
 """Principal axes, found quickly on a sample of the rows."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from m3._core.threads import run_blocks, threads
 _SAMPLE_ROWS = 4096
 _SPARE_AXES = 16
 _POWER_STEPS = 2
-# Up to here, the covariance matrix is cheaper than the power steps.
-_FEW_COLUMNS = 256
+# Up to the first width, solving whole is cheaper than power steps. Up to the second, forming the scatter
+# matrix is cheaper than multiplying by the rows at each step.
+_FEW_COLUMNS, _SCATTER_COLUMNS = 256, 700
 _BLOCK_VALUES = 2**18
 # A row is wild if it lies this many times as far from the median as rows usually do.
 _WILD, _MEDIAN_ROWS = 100, 100
@@ -86,11 +88,14 @@ def _dense_scatter(rows: Array) -> tuple[Array, Any, float]:
     shift = centered.mean(axis=0)
     centered -= shift
 
-    def multiply(block: Array) -> Array:
-        block = block.astype(centered.dtype)
-        parts = run_blocks(
-            lambda a, b: centered[a:b].T @ (centered[a:b] @ block), len(rows), _SAMPLE_ROWS // 4
-        )
+    def summed(product: Callable[[Array], Array]) -> Array:
+        parts = run_blocks(lambda a, b: product(centered[a:b]), len(rows), _SAMPLE_ROWS // 4)
         return np.array(parts).sum(axis=0, dtype=np.float64)
 
+    def multiply(block: Array) -> Array:
+        block = block.astype(centered.dtype)
+        return summed(lambda part: part.T @ (part @ block))
+
+    if rows.shape[1] <= min(len(rows), _SCATTER_COLUMNS):
+        return origin + unit * shift, summed(lambda part: part.T @ part).dot, unit
     return origin + unit * shift, multiply, unit

@@ -104,15 +104,15 @@ def without_loops(weights: sp.csr_array) -> sp.csr_array:
     if not weights.diagonal().any():
         return weights
     rows = np.repeat(np.arange(weights.shape[0], dtype=np.int32), np.diff(weights.indptr))
-    return without_edges(weights, np.flatnonzero(weights.indices == rows))
+    return without_edges(weights, weights.indices == rows)
 
 
-def without_edges(weights: sp.csr_array, edges: Array) -> sp.csr_array:
-    """The graph without the stored values at these positions."""
-    if not len(edges):
+def without_edges(weights: sp.csr_array, dropped: Array) -> sp.csr_array:
+    """The graph without the stored values that the mask `dropped` marks."""
+    if not dropped.any():
         return weights
-    pruned = weights.copy()
-    pruned.data[edges] = 0
+    arrays = weights.data * ~dropped, weights.indices.copy(), weights.indptr.copy()
+    pruned = sp.csr_array(arrays, shape=weights.shape)
     pruned.eliminate_zeros()
     return pruned
 
@@ -125,7 +125,7 @@ def without_specks(weights: sp.csr_array) -> sp.csr_array:
             f"The graph's largest weight is {largest:.3g}; it must be from {SPECK:g} to {1 / SPECK:g}. "
             "Divide all the weights by it."
         )
-    return without_edges(weights, np.flatnonzero(weights.data < SPECK * largest))
+    return without_edges(weights, weights.data < SPECK * largest)
 
 
 def holds_distances(weights: sp.csr_array) -> bool:

@@ -22,7 +22,7 @@ _PAST_TIES = 1 + 1e-5
 _SCALE_ROWS = 2000
 #: Past these sizes a graph and its solver need more than about 15 GB.
 MAX_EDGES, MAX_GAUSSIAN_ROWS = 200_000_000, 20_000
-_BLOCK_VALUES = 2**20
+_BLOCK_VALUES = 2**16
 
 
 class GraphOptions(NamedTuple):
@@ -140,7 +140,7 @@ class GaussianLinker(_Linker):
         return _without_zeros(linker.dense_graph()), linker
 
     def dense_graph(self) -> Array:
-        weights = self._weigh(self.index.distances())
+        weights = self._weigh(self.index.squared_distances())
         np.fill_diagonal(weights, 0)
         return weights
 
@@ -149,19 +149,18 @@ class GaussianLinker(_Linker):
         nearest = self.index.query(rows, 2)
         # A far row's weights would all round to zero: raise them together, keeping their ratios.
         lift = np.maximum(self.gamma * nearest.distances[:, :1] ** 2 - FAINTEST_EXPONENT, 0)
-        return Links(_without_zeros(self._weigh(self.index.distances(rows), lift)), nearest)
+        return Links(_without_zeros(self._weigh(self.index.squared_distances(rows), lift)), nearest)
 
-    def _weigh(self, distances: Array, lift: Array | None = None) -> Array:
+    def _weigh(self, squares: Array, lift: Array | None = None) -> Array:
         def weigh(start: int, stop: int) -> None:
-            block = distances[start:stop]
-            block *= block
+            block = squares[start:stop]
             block *= -self.gamma
             if lift is not None:
                 np.minimum(block + lift[start:stop], 0, out=block)
             np.exp(block, out=block)
 
-        run_blocks(weigh, len(distances), _BLOCK_VALUES // 16 // distances.shape[1])
-        return distances
+        run_blocks(weigh, len(squares), _BLOCK_VALUES // squares.shape[1])
+        return squares
 
 
 def _without_zeros(weights: Array) -> sp.csr_array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics import pairwise_distances
+from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
 from m3._core.checks import Array, Rows, canonical_csr, check_count, check_rows, choose
 from m3._core.copying import copied, take_rows
@@ -93,6 +93,13 @@ class NeighborIndex:
         """The full table of distances from the rows of `X` to the indexed rows."""
         return self._distances(self._prepare(X))
 
+    def squared_distances(self, X: Any = None) -> Array:
+        """The squares of `distances`."""
+        if self.metric == "euclidean":
+            return self._costs(self._prepare(X))
+        table = self.distances(X)
+        return np.square(table, out=table)
+
     def query_own(self, n_neighbors: int) -> Neighbors:
         """The nearest other rows of each indexed row."""
         count = _check_neighbors(n_neighbors, self.rows.shape[0] - 1) + 1
@@ -118,14 +125,16 @@ class NeighborIndex:
         return METRICS[self.metric].prepare(_stored_as(queries, sp.issparse(self.rows), self.rows.dtype))
 
     def _distances(self, queries: Rows) -> Array:
-        metric = METRICS[self.metric]
+        return METRICS[self.metric].distance(self._costs(queries))
+
+    def _costs(self, queries: Rows) -> Array:
+        manhattan = METRICS[self.metric].manhattan
         if sp.issparse(queries):
-            costs = pairwise_distances(
-                queries, self.rows, metric="manhattan" if metric.manhattan else "euclidean"
-            )
-            return metric.distance(costs if metric.manhattan else np.square(costs, out=costs))
+            if manhattan:
+                return manhattan_distances(queries, self.rows)
+            return euclidean_distances(queries, self.rows, squared=True)
         tiles = self.structure.tiles if isinstance(self.structure, Exhaustive) else as_tiles(self.rows)
-        return metric.distance(all_costs(tiles, self.rows.shape[0], queries, metric.manhattan))
+        return all_costs(tiles, self.rows.shape[0], queries, manhattan)
 
     def search(self, queries: Rows, count: int, own: bool = False) -> Neighbors:
         """`query`, unchecked, for queries that are stored like `rows`; `own` says that they are `rows`."""

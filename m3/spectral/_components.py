@@ -38,11 +38,11 @@ def volumes_with_crowds(weights: sp.csr_array, sizes: Array, least_size: int) ->
 
 def without_negligible_edges(weights: sp.csr_array, volumes: Array) -> sp.csr_array:
     """Part the groups that only rounding links."""
-    faint = np.flatnonzero(weights.data < _NEGLIGIBLE * volumes.max())
-    ends = np.searchsorted(weights.indptr, faint, side="right") - 1, weights.indices[faint]
-    return without_edges(
-        weights, faint[weights.data[faint] < _NEGLIGIBLE * np.minimum(*(volumes[end] for end in ends))]
-    )
+    floors = _NEGLIGIBLE * volumes
+    if weights.data.min(initial=np.inf) >= floors.max():
+        return weights
+    is_faint = weights.data < np.repeat(floors, np.diff(weights.indptr))
+    return without_edges(weights, is_faint & (weights.data < floors.take(weights.indices)))
 
 
 def count_small_groups(index: NeighborIndex, n_neighbors: int, least_size: int) -> int:

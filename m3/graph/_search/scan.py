@@ -14,6 +14,7 @@ from m3.graph._search.shortlist import cheaper_lanes, new_shortlists, number_mas
 
 # A block of queries stays in the second-level cache while the tiles stream past it.
 _QUERY_BLOCK_BYTES = 2**18
+_TABLE_BLOCK = 2**16
 
 
 @kernel
@@ -99,7 +100,8 @@ def _all_costs(tiles: Array, queries: Array, manhattan: bool, costs: Array) -> N
 def all_costs(tiles: Array, n_points: int, queries: Array, manhattan: bool) -> Array:
     """The float64 table of costs from each query to each point."""
     costs = np.empty((len(queries), n_points))
-    run_blocks(lambda a, b: _all_costs(tiles, queries[a:b], manhattan, costs[a:b]), len(queries), 4 * GROUP)
+    step = GROUP * max(4, _TABLE_BLOCK // n_points // GROUP)
+    run_blocks(lambda a, b: _all_costs(tiles, queries[a:b], manhattan, costs[a:b]), len(queries), step)
     return costs
 
 
