@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
-from m3._core.threads import run_blocks
+from m3._core.copying import take_rows
 from m3.extension._task import Task, places_in_class
 from m3.graph._convert import holds_distances, without_loops
 from m3.graph._distinct import distinct_rows
@@ -19,6 +19,7 @@ from m3.supervised._labels import UNLABELED, Labels
 _CHANCE_GROUPS = 8
 # Rows may repeat by chance if they have this many copies on average.
 _CHANCE_COPIES = 3
+_TWIN_PROBES = 32
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Examples:
         firsts = used[np.unique(groups, return_index=True)[1]]
         of_row = np.full(rows.shape[0], -1)
         of_row[used] = groups
-        return cls._tallied(_taken(rows, firsts), of_row, labels, n_observations)
+        return cls._tallied(take_rows(rows, firsts), of_row, labels, n_observations)
 
     @classmethod
     def of_nodes(cls, graph: sp.csr_array, labels: Labels) -> Self:
@@ -91,15 +92,6 @@ class Examples:
         return (places_in_class(classes, rng) + classes) % count
 
 
-def _taken(rows: Rows, numbers: Array) -> Rows:
-    """``rows[numbers]``, on all threads."""
-    if sp.issparse(rows):
-        return rows[numbers]
-    taken = np.empty((len(numbers), rows.shape[1]), rows.dtype)
-    run_blocks(lambda a, b: np.take(rows, numbers[a:b], 0, taken[a:b], "clip"), len(numbers), 4096)
-    return taken
-
-
 def _copy_groups(rows: Rows, rng: np.random.Generator) -> tuple[Array, int]:
     """Each row's example, and how many independent observations the rows amount to."""
     firsts, groups = distinct_rows(rows)
@@ -123,4 +115,20 @@ def _repeat_by_chance(distinct: Rows, counts: Array) -> bool:
     are_many = counts.mean() >= _CHANCE_COPIES
     fill_the_grid = np.log(n_values).sum() <= np.log(counts.sum()) and (are_many or np.ptp(counts) > 0)
     # One-hot columns cannot fill their grid. Copies made on purpose tend to come in equal numbers.
-    return bool(fill_the_grid or (are_many and np.ptp(counts) > 0 and n_values.max() <= len(counts) / 2))
+    may_be_coded = are_many and np.ptp(counts) > 0 and n_values.max() <= len(counts) / 2
+    return bool(fill_the_grid or (may_be_coded and _have_near_twins(distinct, n_values <= 2)))
+
+
+def _have_near_twins(distinct: Rows, is_flag: Array) -> bool:
+    """Whether most rows differ from another in just one column, or in two flags, as one category does.
+
+    Chance makes such near misses more often than it makes copies. Resampling makes none.
+    """
+    table, costs = sp.csc_array(distinct), np.where(is_flag, 1, 2)
+    totals, found = (table != 0) @ costs, []
+    for probe in range(0, table.shape[0], -(-table.shape[0] // _TWIN_PROBES)):
+        columns = sp.csr_array(distinct[[probe]]).indices
+        shared = table[:, columns].toarray()
+        changes = totals + ((shared != shared[probe]).astype(int) - (shared != 0)) @ costs[columns]
+        found.append(np.count_nonzero(changes <= 2) > 1)
+    return bool(np.mean(found) > 0.5)

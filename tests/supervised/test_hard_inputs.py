@@ -100,6 +100,13 @@ def test_rows_that_repeat_by_chance_vouch_for_each_other(one_hot):
     assert model.loo_score_ > 0.98
 
 
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_resampled_whole_numbers_do_not_vouch_for_each_other(store):
+    rng = np.random.default_rng(0)
+    rows, picks = rng.integers(5, size=(400, 12)), rng.integers(400, size=2000)
+    assert M3Classifier().fit(store(rows[picks]), FLIPS[picks]).loo_score_ < 0.6
+
+
 def test_equal_rows_give_the_class_shares():
     model = M3Classifier().fit(np.ones((400, 3)), np.arange(400) < 100)
     assert_allclose(model.predict_proba(np.ones((1, 3))), [[0.75, 0.25]], atol=0.03)
