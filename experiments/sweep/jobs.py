@@ -16,6 +16,7 @@ from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import m3
@@ -46,6 +47,12 @@ def _with_graph_and_block(data, _):
 
 def _lsa(k):
     return make_pipeline(TfidfVectorizer(), decomposition.TruncatedSVD(100), cluster.KMeans(k, n_init=10))
+
+
+def _grid_search(X, y):
+    """The peer of the classification benchmark."""
+    grid = {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-2, 2, 5, base=4) / X.shape[1]}
+    return GridSearchCV(SVC(), grid, n_jobs=-1).fit(scale(X), y)
 
 
 def _fitted(make):
@@ -142,6 +149,9 @@ ESTIMATORS = {
         ("plain", "wide"),
     ),
     "SpectralEmbedding.transform": Job(predictions(m3.SpectralEmbedding, method="transform")),
+    "M3Classifier, against a full grid": Job(
+        on_rows(m3.M3Classifier().fit, _grid_search), "SVC, 25 settings", ("plain", "wide"), 2000
+    ),
     "M3Classifier": Job(
         on_rows(m3.M3Classifier().fit, GridSearchCV(SVC(), GRID, cv=5).fit),
         "SVC, 3 values of C",

@@ -143,7 +143,8 @@ class BaseMapping(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         with threads(self.n_jobs):
             for start in range(0, shape[0], _EXPLAINED_ROWS):
                 for at, line in enumerate(self._coordinates(rows[start : start + _EXPLAINED_ROWS]), start):
-                    best = np.argsort(-line.data, kind="stable")[: min(shape[1], np.sum(line.data > 0))]
+                    positive = np.flatnonzero(line.data > 0)
+                    best = positive[np.argsort(-line.data[positive], kind="stable")[: shape[1]]]
                     found.rows[at, : len(best)] = line.indices[best]
                     found.weights[at, : len(best)] = line.data[best]
         return found

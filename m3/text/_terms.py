@@ -1,5 +1,8 @@
 """Documents as rows of term counts, whether they arrive as text or as a matrix."""
 
+import itertools
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,10 +10,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.utils.validation import check_is_fitted
 
-from m3._core.checks import Array, Rows, canonical_csr, validate_rows
+from m3._core.checks import Array, Rows, canonical_csr, check_index_range, validate_rows
 from m3.text._tokens import as_documents, content_words, is_text
 
 # Particles and pronouns. They fall mostly evenly over topics, but would clutter the lists of terms.
@@ -21,6 +24,7 @@ _ENDINGS = [
     *[("ies", "y", 3), ("s", "", 3), ("es", "", 3)],
     *[("ied", "y", 4), ("ed", "e", 4), ("ed", "", 4), ("ing", "e", 4), ("ing", "", 4)],
 ]
+_ANY_ENDING = tuple(ending for ending, _, _ in _ENDINGS)
 _NOT_INFLECTED = {"news"}
 # A term found in one document links it to no other. It is kept only where there is little else.
 _FEW_DOCUMENTS = 50
@@ -66,7 +70,7 @@ class TermCounter(BaseEstimator):
     def fit_transform(self, X: Iterable[Any], y: None = None) -> sp.csr_array:
         """Learn the terms of `X`, and return its counts, a row a document."""
         ignored = _stop_words(self.stop_words)
-        counts, words = _count_words(as_documents(X))
+        counts, words = _count_words(as_documents(X), sort=True)
         bases = _base_forms(words, ignored)
         pooled = counts @ _pooling(bases, len(words))
         least = 1 if counts.shape[0] < _FEW_DOCUMENTS else 2
@@ -76,7 +80,7 @@ class TermCounter(BaseEstimator):
         column_of_base = np.full(len(words) + 1, -1)
         column_of_base[kept] = np.arange(len(kept))
         columns = column_of_base[bases]
-        commonest_first = np.argsort(-counts.sum(axis=0), kind="stable")
+        commonest_first = np.argsort(-np.bincount(counts.indices, minlength=len(words)), kind="stable")
         known = commonest_first[columns[commonest_first] >= 0]
         self.vocabulary_ = {words[at]: int(columns[at]) for at in known}
         self.terms_ = [words[at] for at in known[np.unique(columns[known], return_index=True)[1]]]
@@ -85,7 +89,7 @@ class TermCounter(BaseEstimator):
     def transform(self, X: Iterable[Any]) -> sp.csr_array:
         """The counts of the known terms in each document."""
         check_is_fitted(self)
-        counts, words = _count_words(as_documents(X))
+        counts, words = _count_words(as_documents(X), sort=False)
         columns = np.array([self.vocabulary_.get(word, -1) for word in words], np.intp)
         return canonical_csr(counts @ _pooling(columns, len(self.terms_)))
 
@@ -107,11 +111,20 @@ def _words_of(document: str | list[str]) -> list[str]:
     return content_words(document) if isinstance(document, str) else document
 
 
-def _count_words(documents: list[Any]) -> tuple[sp.csr_array, list[str]]:
-    if not any(map(_words_of, documents)):  # scikit-learn would raise
-        return sp.csr_array((len(documents), 0), dtype=np.float32), []
-    vectorizer = CountVectorizer(analyzer=_words_of, dtype=np.float32)
-    return sp.csr_array(vectorizer.fit_transform(documents)), vectorizer.get_feature_names_out().tolist()
+def _count_words(documents: list[Any], sort: bool) -> tuple[sp.csr_array, list[str]]:
+    """A stored 1 for each word of each document, and the columns' words."""
+    numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+    found, starts = array("i"), [0]
+    for document in documents:
+        found.extend(map(numbers.__getitem__, _words_of(document)))
+        starts.append(len(found))
+    check_index_range(len(found))
+    words, columns = list(numbers), np.asarray(found, np.int32)
+    if sort:
+        words.sort()
+        columns = np.argsort([numbers[word] for word in words]).astype(np.int32)[columns]
+    stored = np.ones(len(columns), np.float32), columns, np.array(starts, np.int32)
+    return sp.csr_array(stored, shape=(len(documents), len(words))), words
 
 
 def _base_forms(words: list[str], ignored: frozenset[str]) -> Array:
@@ -119,8 +132,10 @@ def _base_forms(words: list[str], ignored: frozenset[str]) -> Array:
     positions = {word: at for at, word in enumerate(words) if word not in ignored}
 
     def base_of(word: str) -> int:
+        if not word.endswith(_ANY_ENDING) or word in _NOT_INFLECTED:
+            return positions[word]
         for ending, replacement, shortest in _ENDINGS:
-            if word.endswith(ending) and word not in _NOT_INFLECTED:
+            if word.endswith(ending):
                 base = word.removesuffix(ending) + replacement
                 if len(base) >= shortest and base in positions:
                     return base_of(base)

@@ -15,6 +15,7 @@ from m3.extension._kernel.patches import Patches
 from m3.extension._kernel.ridge import ridge_factor, solve
 from m3.extension._kernel.view import View
 from m3.extension._reach import Reach
+from m3.graph._convert import entries_where
 
 Result = TypeVar("Result")
 
@@ -73,7 +74,8 @@ class Part:
         """γ itself. Each patch that is met is factorised anew."""
 
         def in_patch(patch: int, kernel_values: Array) -> sp.csr_array:
-            local = sp.csr_array(solve(self.factor(patch, weights), kernel_values.T).T, dtype=np.float64)
+            table = np.ascontiguousarray(solve(self.factor(patch, weights), kernel_values.T).T, np.float64)
+            local = entries_where(table != 0, table)
             columns = self.patches.rows(patch)[local.indices]
             return sp.csr_array((local.data, columns, local.indptr), (local.shape[0], len(weights)))
 
