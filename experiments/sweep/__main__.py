@@ -49,7 +49,10 @@ def measure(name, kind, folder):
     times, peaks = [], []
     for n_rows in (SMALL_ROWS, job.usual_rows, 10 * job.usual_rows):
         ours, theirs = job.calls(make(kind, n_rows), folder)
-        ours()  # loads or compiles the kernels
+        if n_rows == SMALL_ROWS:
+            best_times((ours, theirs), 0)  # loads kernels, and starts pools of workers
+        else:
+            ours()
         works = ours, (theirs if n_rows <= job.usual_rows else None)
         times.append(best_times(works, COMMAND_SECONDS if is_command and works[1] else ENOUGH_SECONDS))
         peaks.append(np.nan if is_command or n_rows == SMALL_ROWS else peak_memory(ours))

@@ -1,6 +1,7 @@
 """Input checks. What passes them is safe to hand to a kernel, which checks no bounds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
@@ -25,17 +26,44 @@ _ROW_FORMAT = {
 
 def check_rows(X: Any, min_rows: int = 1) -> Rows:
     """`X` as finite `Rows`, copied only if it has to be."""
-    rows = X if _has_row_format(X, min_rows) else check_array(X, ensure_min_samples=min_rows, **_ROW_FORMAT)
-    return _finite_rows(rows, X)
+    if _has_row_format(X, min_rows):
+        return _finite_rows(X, X)
+    with _naming_the_cause(X):
+        return _finite_rows(check_array(X, ensure_min_samples=min_rows, **_ROW_FORMAT), X)
 
 
 def validate_rows(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Rows:
     """`check_rows`, which also records (`reset`) or compares the estimator's column count and names."""
-    ready = _has_row_format(X, min_rows)
-    rows = validate_data(
-        estimator, X, reset=reset, skip_check_array=ready, ensure_min_samples=min_rows, **_ROW_FORMAT
-    )
+    if _has_row_format(X, min_rows):
+        return _finite_rows(validate_data(estimator, X, reset=reset, skip_check_array=True), X)
+    with _naming_the_cause(X):
+        rows = validate_data(estimator, X, reset=reset, ensure_min_samples=min_rows, **_ROW_FORMAT)
     return _finite_rows(rows, X)
+
+
+@contextmanager
+def _naming_the_cause(X: Any) -> Iterator[None]:
+    """scikit-learn drops a mask in silence, and does not say which column it could not convert."""
+    if np.ma.isMaskedArray(X) and np.ma.is_masked(X):
+        raise ValueError("The input has masked values. Fill them in, or leave their rows or columns out.")
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        for name, column in X.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
+            if not _holds_numbers(column):
+                raise ValueError(
+                    f"Column {name!r} holds {column.dtype} values, not numbers. Leave it out, or encode it, "
+                    "for example with m3.io.prepare."
+                ) from error
+        raise
+
+
+def _holds_numbers(column: Any) -> bool:
+    try:
+        column.dropna().astype(float)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _has_row_format(X: Any, min_rows: int) -> bool:
@@ -69,6 +97,11 @@ def canonical_csr(matrix: Any) -> sp.csr_array:
     return matrix
 
 
+def rows_of_entries(matrix: sp.csr_array, positions: Any) -> Any:
+    """The rows of the stored values at these positions."""
+    return np.searchsorted(matrix.indptr, positions, side="right") - 1
+
+
 def _finite_rows(rows: Any, source: Any) -> Rows:
     rows = canonical_csr(rows) if sp.issparse(rows) else np.asarray(rows)
     values = rows.data if sp.issparse(rows) else rows.ravel()
@@ -80,7 +113,7 @@ def _finite_rows(rows: Any, source: Any) -> Rows:
         return rows
     first = int(bad.argmax())
     if sp.issparse(rows):
-        row, column = int(np.searchsorted(rows.indptr, first, side="right")) - 1, int(rows.indices[first])
+        row, column = int(rows_of_entries(rows, first)), int(rows.indices[first])
     else:
         row, column = divmod(first, rows.shape[1])
     name = repr(list(source.columns)[column]) if hasattr(source, "columns") else column

@@ -26,6 +26,11 @@ def copied(source: Array, dtype: Any = None) -> Array:
     return copy_into(np.empty(source.shape, dtype or source.dtype), source)
 
 
+def evenly_spaced(rows: Rows, most: int) -> Rows:
+    """A sample of at most so many rows, which needs no seed."""
+    return rows[:: -(-rows.shape[0] // most)]
+
+
 def take_rows(rows: Rows, numbers: Array) -> Rows:
     """``rows[numbers]``, for numbers that are in range; a dense row for -1 is unspecified."""
     if sp.issparse(rows):

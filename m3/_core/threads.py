@@ -97,20 +97,6 @@ def threads(n_jobs: int | None = None) -> Iterator[int]:
         _shared.release_blas()
 
 
-@contextmanager
-def threaded_blas() -> Iterator[None]:
-    """Lend the budget to BLAS, for one large factorisation that cannot be cut into blocks."""
-    with threads() as budget:
-        if budget == 1:
-            yield
-            return
-        _set_blas([budget] * len(_shared.blas_counts))
-        try:
-            yield
-        finally:
-            _set_blas([1] * len(_shared.blas_counts))
-
-
 def run_each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """``[work(item) for item in items]``, shared among threads. Nested calls run serially."""
     tasks = list(items)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows, check_count, check_rows
+from m3._core.copying import evenly_spaced
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import run_blocks, threads
 
@@ -80,7 +81,7 @@ def _sparse_scatter(rows: Rows) -> tuple[Array, Any, float]:
 
 def _dense_scatter(rows: Array) -> tuple[Array, Any, float]:
     """As `_sparse_scatter`, with wild rows pulled in, or they would own the mean and the digits."""
-    origin = np.median(rows[:: -(-len(rows) // _MEDIAN_ROWS)], axis=0)
+    origin = np.median(evenly_spaced(rows, _MEDIAN_ROWS), axis=0)
     centered = rows - origin
     reaches = np.maximum(centered.max(axis=1), -centered.min(axis=1))
     unit = float(np.median(reaches[reaches > 0])) if reaches.any() else 1.0

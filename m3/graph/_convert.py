@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import pdist
 
-from m3._core.checks import Array, canonical_csr, check_index_range, check_rows
+from m3._core.checks import Array, canonical_csr, check_index_range, check_rows, rows_of_entries
 from m3._core.compile import kernel
 
 # A matrix computed in float32 is symmetric only to about this share of its largest weight.
@@ -41,7 +41,7 @@ def check_affinities(matrix: Any) -> sp.csr_array:
     lowest = weights.data.min(initial=np.inf)
     if lowest < 0:
         at = weights.data.argmin()
-        row, column = np.searchsorted(weights.indptr, at, side="right") - 1, weights.indices[at]
+        row, column = rows_of_entries(weights, at), weights.indices[at]
         raise ValueError(
             f"Negative values in data: the weight in row {row}, column {column} is {lowest:.3g}, and a graph "
             "can have no negative weights. Clip them at zero, or turn them into similarities."

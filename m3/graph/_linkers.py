@@ -48,8 +48,7 @@ def _neighbor_count(rows: Rows, options: GraphOptions) -> int:
 
 def _neighbor_distances(index: NeighborIndex, count: int) -> Array:
     """Some rows' distances to their neighbours, leaving out rows that see only their own copies."""
-    probes = index.rows[:: -(-index.rows.shape[0] // _SCALE_ROWS)]
-    distances = index.search(probes, count + 1).distances[:, 1:]
+    distances = index.probe(_SCALE_ROWS, count)
     distances = distances[distances[:, -1] > 0]
     return distances if len(distances) else np.ones((1, count))
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
 from m3._core.checks import Array, Rows, canonical_csr, check_count, check_rows, choose
-from m3._core.copying import copied, take_rows
+from m3._core.copying import copied, evenly_spaced, take_rows
 from m3._core.distances import as_tiles
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import run_blocks, threads
@@ -54,7 +54,7 @@ class NeighborIndex:
 
     def query(self, X: Any, n_neighbors: int) -> Neighbors:
         """The indexed rows nearest to each row of `X`."""
-        return self.search(self._prepare(X), _check_neighbors(n_neighbors, self.rows.shape[0]))
+        return self._search(self._prepare(X), _check_neighbors(n_neighbors, self.rows.shape[0]))
 
     def put_in_search_order(self) -> Array:
         """Renumber the rows so that near ones are near in memory. Returns each new row's old number."""
@@ -69,7 +69,7 @@ class NeighborIndex:
         queries = self._prepare(X)
         n_queries, n_rows = queries.shape[0], self.rows.shape[0]
         if n_queries * n_rows > most:
-            probes = queries[:: -(-n_queries // _RADIUS_PROBES)]
+            probes = evenly_spaced(queries, _RADIUS_PROBES)
             expected = np.mean(self._distances(probes) <= radius) * n_queries * n_rows
             if expected > most:
                 raise ValueError(
@@ -100,10 +100,14 @@ class NeighborIndex:
         table = self.distances(X)
         return np.square(table, out=table)
 
+    def probe(self, n_probes: int, n_neighbors: int) -> Array:
+        """Some indexed rows' distances to their nearest others."""
+        return self._search(evenly_spaced(self.rows, n_probes), n_neighbors + 1).distances[:, 1:]
+
     def query_own(self, n_neighbors: int) -> Neighbors:
         """The nearest other rows of each indexed row."""
         count = _check_neighbors(n_neighbors, self.rows.shape[0] - 1) + 1
-        indices, distances = self.search(self.rows, count, own=True)
+        indices, distances = self._search(self.rows, count, own=True)
         # A row comes first in its own list, unless it has copies.
         repeated = np.flatnonzero(indices[:, 0] != np.arange(len(indices)))
         is_self = indices[repeated] == repeated[:, None]
@@ -136,8 +140,7 @@ class NeighborIndex:
         tiles = self.structure.tiles if isinstance(self.structure, Exhaustive) else as_tiles(self.rows)
         return all_costs(tiles, self.rows.shape[0], queries, manhattan)
 
-    def search(self, queries: Rows, count: int, own: bool = False) -> Neighbors:
-        """`query`, unchecked, for queries that are stored like `rows`; `own` says that they are `rows`."""
+    def _search(self, queries: Rows, count: int, own: bool = False) -> Neighbors:
         order = self.structure.own_order() if own else np.arange(queries.shape[0], dtype=np.int32)
         metric = METRICS[self.metric]
         rank = rank_sparse if sp.issparse(self.rows) else rank_dense

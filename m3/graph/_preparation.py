@@ -6,12 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows, canonical_csr
+from m3._core.copying import evenly_spaced
 from m3.graph._axes import Axes, principal_axes
 from m3.graph._distinct import Distinct
 from m3.graph._neighbors import is_mostly_zeros
 from m3.graph._units import column_spreads, units_differ
 
-_SAMPLE_ROWS = 4096
+_SAMPLE_ROWS, _VARIANCE_ROWS = 4096, 100
 # Reducing to principal axes pays only when it drops a good part of the columns.
 _REDUCTION_MARGIN = 1.3
 
@@ -43,4 +44,16 @@ def fit_preparation(
     # The principal axes of truly sparse rows, such as texts, miss much of what sets them apart.
     if is_mostly_zeros(rows) or max_columns is None or min(sample.shape) <= _REDUCTION_MARGIN * max_columns:
         return preparation
-    return preparation._replace(axes=principal_axes(preparation.apply(sample), max_columns, rng))
+    sample = preparation.apply(sample)
+    axes = principal_axes(sample, max_columns, rng)
+    return preparation if _leave_out_much(axes, sample) else preparation._replace(axes=axes)
+
+
+def _leave_out_much(axes: Axes, sample: Rows) -> bool:
+    """Whether most of the variance lies beyond the axes, although most of them stand out of the noise."""
+    (n_rows, n_columns), some = sample.shape, evenly_spaced(sample, _VARIANCE_ROWS)
+    some = some.toarray() if sp.issparse(some) else some
+    rest = np.median(np.square(some - axes.mean, dtype=float).sum(axis=1)) - axes.variances.sum()
+    # Marchenko and Pastur: the largest variance that equal noise in the other columns would show.
+    noise = rest / (n_columns - len(axes.variances)) * (1 + np.sqrt(n_columns / n_rows)) ** 2
+    return bool(rest > axes.variances.sum() and np.median(axes.variances) > noise)

@@ -5,11 +5,12 @@ import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
 
-# Units plainly differ when the widest column spans this many times the middle one.
+# Units plainly differ when the widest column spans this many times the middle one, or the square of
+# this times the one a quarter of the way up.
 _UNIT_RATIO = 10
 # A normal column's standard deviation, in lowest deciles of the steps between its values.
 _SPREAD_PER_STEP = 5.6
-# This many columns in falling order of variance are principal components, which share a unit.
+# This many uncorrelated columns in falling order of variance are principal components, which share a unit.
 _SORTED_COLUMNS = 8
 # Noise shows no correlation, skew or flatness of this many standard errors; fewer rows cannot tell.
 _NOISE_ERRORS, _TESTABLE_ROWS = 4.2, 150
@@ -17,6 +18,8 @@ _NOISE_ERRORS, _TESTABLE_ROWS = 4.2, 150
 _SPLIT_VARIANCE, _SIDE_SHARE, _LEAST_SIDE = 0.9, 0.1, 10
 # More columns than this, most of them equally wide, are the pixels or readings of one instrument.
 _TABLE_COLUMNS = 50
+# A flag that is set, or unset, in under this share of the rows tells little. So many others are compared.
+_RARE_FLAG, _TESTED_FLAGS = 0.02, 200
 
 
 def units_differ(sample: Array) -> bool:
@@ -25,14 +28,17 @@ def units_differ(sample: Array) -> bool:
     if np.count_nonzero(ranges) < 2 or ranges.max() <= _UNIT_RATIO * ranges[ranges > 0].min():
         return False
     measured = ~_two_valued(sample)
+    columns = sample[:, measured].astype(np.float64) - sample[0, measured]
+    if _drown_flags(columns, sample[:, ~measured]):
+        return True
     if measured.sum() < 2:
         return False
     most_are_narrow = _dwarfs(ranges[measured])
     if not most_are_narrow and measured.sum() > _TABLE_COLUMNS:
         return False
-    columns = sample[:, measured].astype(np.float64) - sample[0, measured]
     spreads = column_spreads(columns)
-    if len(spreads) >= _SORTED_COLUMNS and (np.diff(spreads[:_SORTED_COLUMNS]) < 0).all():
+    is_sorted = len(spreads) >= _SORTED_COLUMNS and (np.diff(spreads[:_SORTED_COLUMNS]) < 0).all()
+    if is_sorted and _are_unrelated(columns[:, :_SORTED_COLUMNS]):
         return False
     narrow, is_split = _UNIT_RATIO * spreads <= spreads.max(), _split_in_two(columns)
     narrow_split, wide_split = is_split[narrow].any(), is_split[~narrow].any()
@@ -43,6 +49,18 @@ def units_differ(sample: Array) -> bool:
     # Few rows let real columns pass for noise, so then the wide ones must show clusters of their own.
     can_tell = len(sample) >= _TESTABLE_ROWS or (wide_split and not narrow_split)
     return not (can_tell and _is_noise(columns[:, narrow]))
+
+
+def _drown_flags(measured: Array, two_valued: Array) -> bool:
+    """Whether a few wide columns with no groups of their own hide more flags, which go together."""
+    is_high = two_valued > two_valued.min(axis=0)
+    is_common = np.abs(is_high.mean(axis=0) - 0.5) < 0.5 - _RARE_FLAG
+    if not 0 < measured.shape[1] < is_common.sum() or _split_in_two(measured).any():
+        return False
+    if measured.std(axis=0).max() <= _UNIT_RATIO * np.ptp(two_valued[:, is_common], axis=0).max():
+        return False
+    # The flags of one category exclude one another, so only positive correlations count.
+    return bool(_correlation_errors(is_high[:, is_common][:, :_TESTED_FLAGS]).max() > _NOISE_ERRORS)
 
 
 def _spreads_by_steps(columns: Array) -> Array:
@@ -66,12 +84,17 @@ def _two_valued(sample: Array) -> Array:
 
 
 def _dwarfs(sizes: Array) -> bool:
-    return bool(sizes.max() > _UNIT_RATIO * np.quantile(sizes, 0.5, method="lower"))
+    quarter, middle = np.quantile(sizes, [0.25, 0.5], method="lower")
+    return bool(sizes.max() > _UNIT_RATIO * min(middle, _UNIT_RATIO * quarter))
+
+
+def _correlation_errors(columns: Array) -> Array:
+    """The correlation of each pair of columns, in standard errors."""
+    return np.sqrt(len(columns)) * np.triu(np.atleast_2d(np.corrcoef(columns.T)), 1)
 
 
 def _are_unrelated(columns: Array) -> bool:
-    correlations = np.triu(np.atleast_2d(np.corrcoef(columns.T)), 1)
-    return bool(np.sqrt(len(columns)) * np.abs(correlations).max() < _NOISE_ERRORS)
+    return bool(np.abs(_correlation_errors(columns)).max() < _NOISE_ERRORS)
 
 
 def _is_noise(columns: Array) -> bool:

@@ -16,6 +16,7 @@ _DATE_LIKE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}|\d{4}-\d\d$|(?=.*[A-Za-z]{3}).*\b\d{4}\b|\d\d?-[A-Za-z]{3}-\d\d$"
 )
 _SHORT_YEAR = re.compile(r"\d\d?([-/.])(\d\d?|[A-Za-z]{3})\1\d\d$")
+_ZONE = r":\d\d[\d.]* ?[Z+-]"
 _SAMPLED = 12
 #: Spreadsheets count days from the end of 1899. These are the years 1954 to 2064.
 SERIAL_RANGE, SERIAL_OF_EPOCH = (20_000, 60_000), 25_569
@@ -41,10 +42,7 @@ def read_dates(cells: pd.Series, day_first: bool | None) -> Dates:
     codes, distinct = pd.Series(as_strings(cells), dtype=STRINGS).str.strip().factorize()
     texts = pd.Series(distinct)
     filled = ~texts.str.lower().isin(NO_NUMBER).to_numpy()
-    readings = {
-        layout: _days(pd.to_datetime(texts, format=layout, errors="coerce", utc=True))
-        for layout in _layouts(texts[filled].head(_SAMPLED).tolist())
-    }
+    readings = {layout: _read(texts, layout) for layout in _layouts(texts[filled].head(_SAMPLED).tolist())}
     if not readings:
         return Dates(np.full(len(cells), np.nan), filled[codes])
     counts = {layout: np.isfinite(days).sum() for layout, days in readings.items()}
@@ -59,6 +57,15 @@ def read_dates(cells: pd.Series, day_first: bool | None) -> Dates:
             )
     days = readings[layout]
     return Dates(days[codes], (filled & np.isnan(days))[codes], _is_day_first(layout))
+
+
+def _read(texts: pd.Series, layout: str) -> Array:
+    days = np.empty(len(texts))
+    # Read together, pandas 2 would give a time with no zone that of the time before it.
+    has_zone = texts.str.contains(_ZONE).to_numpy(bool)
+    for part in (has_zone, ~has_zone):
+        days[part] = _days(pd.to_datetime(texts[part], format=layout, errors="coerce", utc=True))
+    return days
 
 
 def _layouts(texts: list[str]) -> list[str]:

@@ -60,8 +60,7 @@ def count_small_groups(index: NeighborIndex, n_neighbors: int, least_size: int) 
         before_jump = distances[np.arange(len(distances)), first + ratios.argmax(axis=1)]
         return np.where(ratios.max(axis=1) > _JUMP, before_jump, np.inf)
 
-    probes = index.rows[:: -(-n_rows // _JUMP_PROBES)]
-    if np.isinf(reaches(index.search(probes, count + 1).distances[:, 1:])).mean() > 1 - _JUMP_SHARE:
+    if np.isinf(reaches(index.probe(_JUMP_PROBES, count))).mean() > 1 - _JUMP_SHARE:
         return 0
     indices, distances = index.query_own(count)
     reach = reaches(distances)

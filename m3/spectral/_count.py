@@ -10,9 +10,9 @@ import numpy as np
 from m3._core.checks import Array, Rows
 from m3.graph import principal_axes
 from m3.graph._laplacian import degrees
-from m3.spectral._merging import cut_into_pieces
+from m3.spectral._communities import Communities, modularity
+from m3.spectral._merging import Clusters, cut_into_pieces
 from m3.spectral._moves import Nodes
-from m3.spectral._networks import judge_communities
 
 # A count scores by how much more the next split would leak, plus these multiples of the logarithms of
 # the next eigenvalue, the smallest cluster's size and the mean leakage.
@@ -33,6 +33,8 @@ _ROWS_PER_VECTOR, _FEWEST_VECTORS = 5, 6
 _STILL_CLEAR, _ROWS_PER_HIDDEN_CLUSTER = 1.2, 20
 # Above this second eigenvalue, a given graph has no geometry and is judged as a network.
 _EXPANDER = 0.05
+# Up to this size, a given graph gets more eigenvectors until the bulk of its spectrum is in sight.
+_SEARCHED_NODES = 20_000
 
 
 class Candidate(NamedTuple):
@@ -45,12 +47,6 @@ class Candidate(NamedTuple):
 class Ranking(NamedTuple):
     candidates: list[Candidate]
     wants_more_vectors: bool = False
-
-
-class _Level(NamedTuple):
-    sizes: Array
-    leakages: Array
-    volumes: Array
 
 
 def rank_counts(
@@ -70,38 +66,46 @@ def rank_counts(
     n_pieces = max(n_vectors, min(3 * n_vectors // 2, n_nodes // 4))
     pieces = cut_into_pieces(nodes, vectors[:, :n_vectors], n_pieces, "auto", rng)
     tree = pieces.tree(0.0, least_size)[::-1][:n_vectors]
-    levels = [_Level(*pieces.describe(row), np.bincount(row, pieces.volumes)[np.unique(row)]) for row in tree]
+    levels = [pieces.describe(row) for row in tree]
     counts = [k for k in range(2, min(len(levels) + 1, n_vectors)) if levels[k - 1].sizes.min() >= least_size]
     if not counts:
         return Ranking([Candidate(1, 0.0)])
+    scores = {
+        k: _score(levels[k - 1], levels[k].leakages.max() if k < len(levels) else 1, values[k])
+        for k in counts
+    }
     is_clear = max(_gap_evidence(levels[k - 1], values) for k in counts) > _GAP_THRESHOLD
-    if regularization or (not is_clear and rows is None and values[1] > _EXPANDER):
-        modularities = [_modularity(levels[k - 1]) for k in counts]
-        scores, is_clear = judge_communities(nodes, values, regularization, counts, modularities)
-    else:
-        scores = [
-            _score(levels[k - 1], levels[k].leakages.max() if k < len(levels) else 1, values[k])
-            for k in counts
-        ]
-    if rows is not None and values[1] > 0:
+    may_hide_more = levels[-1].leakages.mean() <= _STILL_CLEAR * values[n_vectors - 1] + _ROUNDING
+    if rows is None:
+        communities = Communities(nodes, 1 - values, regularization)
+        modularities = {k: modularity(levels[k - 1]) for k in counts}
+        if regularization or (not is_clear and values[1] > _EXPANDER):
+            scores = {k: modularities[k] - (k > communities.n_outside) for k in counts}
+            is_clear = communities.are_real(levels[max(scores, key=scores.__getitem__) - 1])
+        count = communities.count_at_gap(vectors, max(modularities.values()), rng)
+        if count and count * least_size <= n_nodes:
+            scores[count] = max(scores.values()) + 1
+            return Ranking(_ranked(scores, is_clear=True))
+        may_hide_more |= n_nodes <= _SEARCHED_NODES and not communities.bulk_is_in_sight
+    elif values[1] > 0:
         roughness = _linear_roughness(nodes, rows, rng)
         # A long cloud has clear eigengaps too, but nothing smoother than a linear function.
         if not (is_clear and roughness > _SMOOTHER * values[1]):
-            scores = list(np.add(scores, _BLURRED_PER_COUNT * np.log(counts)))
-            is_clear = roughness > (_SMOOTHER + _SMOOTHER_BY_CHANCE / n_nodes) * _spread_value(
-                nodes, values, vectors
-            )
-    ranked = sorted(map(Candidate, counts, map(float, scores)), key=lambda candidate: -candidate.score)
-    ranked = (
-        [*ranked, Candidate(1, ranked[-1].score - 1)]
-        if is_clear
-        else [Candidate(1, ranked[0].score + 1), *ranked]
-    )
-    may_hide_more = levels[-1].leakages.mean() <= _STILL_CLEAR * values[n_vectors - 1] + _ROUNDING
-    at_the_limit = ranked[0].n_clusters >= n_vectors - 2
-    return Ranking(
-        ranked, (may_hide_more or at_the_limit) and n_nodes > _ROWS_PER_HIDDEN_CLUSTER * len(values)
-    )
+            scores = {k: score + _BLURRED_PER_COUNT * np.log(k) for k, score in scores.items()}
+            margin = _SMOOTHER + _SMOOTHER_BY_CHANCE / n_nodes
+            is_clear = roughness > margin * _spread_value(nodes, values, vectors)
+    ranked = _ranked(scores, is_clear)
+    may_hide_more |= ranked[0].n_clusters >= n_vectors - 2
+    # Small groups of rows are counted from their distances, but a given graph has only its spectrum.
+    least_nodes = _ROWS_PER_VECTOR if rows is None else _ROWS_PER_HIDDEN_CLUSTER
+    return Ranking(ranked, may_hide_more and n_nodes > least_nodes * len(values))
+
+
+def _ranked(scores: dict[int, float], is_clear: bool) -> list[Candidate]:
+    """Best first, with one cluster after all the others if they are clear, or else before them."""
+    alone = min(scores.values()) - 1 if is_clear else max(scores.values()) + 1
+    candidates = (Candidate(count, float(score)) for count, score in {**scores, 1: alone}.items())
+    return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
 def _log_ratio(larger: float, smaller: float) -> float:
@@ -109,7 +113,7 @@ def _log_ratio(larger: float, smaller: float) -> float:
     return np.log(larger / (smaller + _SATURATION * larger + _ROUNDING))
 
 
-def _score(level: _Level, next_leakage: float, next_value: float) -> float:
+def _score(level: Clusters, next_leakage: float, next_value: float) -> float:
     return (
         _log_ratio(next_leakage, level.leakages.max())
         + _PER_EIGENVALUE * np.log(max(next_value, _ROUNDING**2))
@@ -118,7 +122,7 @@ def _score(level: _Level, next_leakage: float, next_value: float) -> float:
     )
 
 
-def _gap_evidence(level: _Level, values: Array) -> float:
+def _gap_evidence(level: Clusters, values: Array) -> float:
     count = len(level.sizes)
     gap = _log_ratio(values[count], values[count - 1]) if level.leakages.any() else -np.log(_SATURATION)
     return (
@@ -143,8 +147,3 @@ def _spread_value(nodes: Nodes, values: Array, vectors: Array) -> float:
         if shares.sum() ** 2 / (shares @ shares) >= max(_SPREAD_NODES, _SPREAD_SHARE * len(shares)):
             return value
     return np.inf
-
-
-def _modularity(level: _Level) -> float:
-    shares = level.volumes / level.volumes.sum()
-    return shares @ (1 - level.leakages - shares)

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from m3._core.checks import Array, check_count, check_number, choose
+from m3._core.copying import evenly_spaced
 from m3._core.seeds import Seed, as_generator
 from m3._core.threads import threads
 from m3.graph import as_graph
@@ -138,7 +139,7 @@ def _mend_faint_nodes(weights: sp.csr_array, degree: Array, values: Array, vecto
 
 def _signs(vectors: Array) -> Array:
     """The factors that turn each vector so that it is skewed to the positive side."""
-    probes = vectors[:: -(-len(vectors) // _PROBES)]
+    probes = evenly_spaced(vectors, _PROBES)
     return np.where(column_products(probes * probes, probes) < 0, -1, 1).astype(vectors.dtype)
 
 

@@ -49,6 +49,14 @@ def vectors_needed(n_clusters: int) -> int:
     return n_clusters + min(n_clusters, _MOST_SPARE) + 4
 
 
+class Clusters(NamedTuple):
+    """Each cluster's size, the share of its edge weight that leaves it, and its volume."""
+
+    sizes: Array
+    leakages: Array
+    volumes: Array
+
+
 class Pieces(NamedTuple):
     """Each node's piece, and the pieces' sizes, volumes and weights to one another."""
 
@@ -70,14 +78,15 @@ class Pieces(NamedTuple):
         _merge(self.links.copy(), self.sizes.copy(), self.volumes.copy(), padding, float(least_size), levels)
         return levels
 
-    def describe(self, clusters: Array) -> tuple[Array, Array]:
-        """The size of each of these clusters of pieces, and the share of its edges that leave it."""
-        present = np.unique(clusters)
+    def describe(self, clusters: Array | None = None) -> Clusters:
+        """These clusters of pieces; by default, the pieces themselves."""
+        clusters = np.arange(len(self.sizes)) if clusters is None else clusters
+        present = np.flatnonzero(np.bincount(clusters))
         leaving = np.where(clusters[:, None] == clusters, 0, self.links).sum(axis=1)
         sizes, volumes, boundaries = (
             np.bincount(clusters, part)[present] for part in (self.sizes, self.volumes, leaving)
         )
-        return sizes, boundaries / np.maximum(volumes, np.finfo(float).tiny)
+        return Clusters(sizes, boundaries / np.maximum(volumes, np.finfo(float).tiny), volumes)
 
 
 @kernel
@@ -179,14 +188,14 @@ def merged_labels(
         (pieces, pieces.tree(pad, least_size, n_clusters)[-1]) for pieces in cuttings for pad in _PADDINGS
     ]
     descriptions = [pieces.describe(clusters) for pieces, clusters in options]
-    least_leakage = min(leakages.max() for _, leakages in descriptions)
+    least_leakage = min(clusters.leakages.max() for clusters in descriptions)
     murkiness = least_leakage / max(values[min(n_clusters, len(values) - 1)], np.finfo(float).eps)
     is_chain = np.count_nonzero(cuttings[0].links) <= 2 * len(cuttings[0].links)
     evenness = _EVENNESS * np.clip(murkiness / (_MURKY_CHAIN if is_chain else _MURKY), 1, _MOST_EVENNESS)
     roughness = _MERGE_MARGIN * min(1, np.sqrt(_ROUGH_NODES / len(vectors)))
 
     def judge(option: int) -> tuple[float, ...]:
-        sizes, leakages = descriptions[option]
+        sizes, leakages, _ = descriptions[option]
         margin = roughness if len(options[option][1]) > n_clusters else 0
         return -len(sizes), -min(sizes.min(), least_size), _flaw(sizes, leakages, evenness) + margin
 
@@ -203,7 +212,7 @@ def _mend_sizes(
         return labels
     pieces = Pieces.of(nodes, labels)
     sound = next(
-        level for level in pieces.tree(0.0, least_size) if pieces.describe(level)[0].min() >= least_size
+        level for level in pieces.tree(0.0, least_size) if pieces.describe(level).sizes.min() >= least_size
     )
     mended = np.unique(sound, return_inverse=True)[1][pieces.labels]
     for new in range(mended.max() + 1, n_clusters):

@@ -34,6 +34,9 @@ _LEAST_CLUSTER = 5
 _MERGE_TOL, _TEXTBOOK_TOL, _FINE_TOL, _SMALL_GRAPH = 0.1, 0.03, 1e-3, 500
 # The count is first sought among this many eigenvectors, then twice as many while there may be more.
 _AUTO_VECTORS, _MOST_AUTO_VECTORS = 44, 176
+# Clusters outrank the small groups in them if they hold this many each, and their eigenvalues are under
+# this share of the next.
+_GROUPS_PER_CLUSTER, _CLEAR_GAP = 8, 0.1
 
 
 class Plan(NamedTuple):
@@ -78,22 +81,27 @@ def partition(
     asked_size, plan = plan.least_size, _feasible(plan, graph, remarks)
     parts, n_major, nodes = _major_part(graph, plan)
     is_major = parts.labels < n_major
+    if not asked_size:
+        plan = plan._replace(least_size=min(plan.least_size or 1, int(parts.sizes[0])))
     rows = graph.linker.index.rows[is_major] if graph.linker and not plan.n_clusters else None
     known = earlier if earlier is not None and np.array_equal(earlier.is_major, is_major) else None
     values, vectors, candidates = _solve_and_count(nodes, rows, n_major, plan, known, rng)
     if candidates and isinstance(graph.linker, NeighborLinker):
         n_groups = count_small_groups(graph.linker.index, SHARP_NEIGHBORS, plan.least_size or 1)
-        if n_groups > candidates[0].n_clusters:
+        own, score = candidates[0]
+        others = [other for other in candidates if other.n_clusters != n_groups]
+        if n_groups > own and _holds_many_groups(values, own, n_groups):
+            candidates = [others[0], Candidate(n_groups, score), *others[1:]]
+        elif n_groups > own:
             found = partition(graph, plan._replace(n_clusters=n_groups), rng)
-            others = [other for other in candidates if other.n_clusters != n_groups]
-            return found._replace(candidates=[Candidate(n_groups, candidates[0].score + 1), *others])
+            return found._replace(candidates=[Candidate(n_groups, score + 1), *others])
     n_clusters = plan.n_clusters or candidates[0].n_clusters
 
     with stage("labels"):
         labels = np.full(len(is_major), -1, np.int32)
         if n_major > n_clusters > 1 and not (plan.merges and graph.linker):
             remarks.append(
-                f"The graph has {n_major} components but {n_clusters} clusters were asked for. "
+                f"The graph has {n_major} components but {n_clusters} clusters are wanted. "
                 "Nothing in the graph says which components belong together."
             )
         if plan.merges and n_major >= n_clusters:
@@ -111,6 +119,12 @@ def partition(
             f"No cut was found that meets min_cluster_size; the smallest cluster has {smallest} rows."
         )
     return Partition(labels, is_major, values, vectors, plan.regularization or 0.0, candidates, remarks)
+
+
+def _holds_many_groups(values: Array, n_clusters: int, n_groups: int) -> bool:
+    """Whether the small groups are more like repeated measurements, within a few clear clusters."""
+    is_coarse = 1 < n_clusters < min(len(values), n_groups / _GROUPS_PER_CLUSTER)
+    return is_coarse and values[n_clusters - 1] <= _CLEAR_GAP * values[n_clusters]
 
 
 def _usual_graph(graph: RowGraph, plan: Plan) -> RowGraph | None:

@@ -50,7 +50,7 @@ _SCIKIT_LEARN_ONLY = {
 }
 _UNSET = {"n_neighbors": None, "radius": None, "gamma": None, "metric": "euclidean", "rescale": "auto"}
 # Rows are put in an order of their own, so that shuffling changes nothing, unless the copy would be costly.
-_SORTED_VALUES, _SORTED_COLUMNS = 2**24, 128
+_ORDERED_VALUES, _ORDERED_COLUMNS = 2**24, 128
 # In a small table, where the seed matters most, that order ignores the columns' units and order as well.
 _OUTWARD_ROWS = 5000
 _BLOCK_AFFINITIES = 2**23
@@ -142,8 +142,8 @@ def graph_of_rows(
         distinct = outward(rows, distinct)
     if (
         n_nodes < rows.shape[0]
-        or n_nodes * rows.shape[1] <= _SORTED_VALUES
-        or rows.shape[1] <= _SORTED_COLUMNS
+        or n_nodes * rows.shape[1] <= _ORDERED_VALUES
+        or rows.shape[1] <= _ORDERED_COLUMNS
     ):
         rows, row_nodes = take_rows(rows, distinct.firsts), distinct.places
     index = LINKERS[affinity].index_of(rows, options)

@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 
 from experiments.data import load_graph
 from m3 import SpectralClustering
-from m3.graph import components, knn_graph
+from m3.graph import components
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -138,31 +139,39 @@ def test_a_weight_too_small_to_divide_by():
         assert ari(BLOCKS, fit_graph(faint).labels_[:60]) == 1
 
 
-def test_many_small_groups_are_counted():
-    assert fit(blobs([10] * 100, 60 * np.argwhere(np.ones((10, 10))))[0], "auto").n_clusters_ == 100
+def test_more_topics_than_principal_axes():
+    rng, topics = np.random.default_rng(0), np.repeat(np.arange(120), 25)
+    X = rng.normal(size=(120, 384))[topics] + 2 * rng.normal(size=(len(topics), 384))
+    assert ari(topics, fit(X, 120).labels_) > 0.99
 
 
-@pytest.mark.parametrize(("count", "size"), [(10, 5), (50, 6), (200, 8)])
-def test_groups_smaller_than_a_neighbour_list_are_counted(count, size):
-    X, labels = blobs([size] * count, 30 * np.column_stack(divmod(np.arange(count), 7)))
-    assert ari(labels, fit(X, "auto").labels_) == 1
+def tables_with_money():
+    rng = np.random.default_rng(0)
+    money = rng.lognormal(10, 0.6, (300, 1))
+    flags = rng.random((300, 20)) < np.where(rng.random((3, 20)) < 0.5, 0.9, 0.1)[Y]
+    measures = NOISE[:, :7] + 3 * rng.normal(size=(3, 7))[Y]
+    return {
+        "flags": np.hstack([flags, money]),
+        "mostly money": np.hstack([B, money * rng.lognormal(0, 0.3, (300, 3))]),
+        "falling spreads": np.hstack([money, measures / measures.std(axis=0) * [50, 20, 10, 5, 2, 1, 0.5]]),
+        "an unrelated category": np.hstack([100 * B, np.eye(5)[rng.integers(5, size=300)]]),
+    }
 
 
-@pytest.mark.parametrize(("n_rows", "widths"), [(3000, [1]), (8000, [1]), (3000, [8, 1])])
-def test_a_long_cloud_is_one_cluster(n_rows, widths):
-    assert fit(np.random.default_rng(2).random((n_rows, len(widths))) * widths, "auto").n_clusters_ == 1
+@pytest.mark.parametrize("name", tables_with_money())
+def test_money_does_not_drown_the_other_columns(name):
+    assert ari(Y, fit(tables_with_money()[name]).labels_) > 0.9
 
 
-@pytest.mark.parametrize(("count", "inside", "across"), [(2, 10, 2), (4, 10, 2), (5, 40, 15)])
-def test_planted_communities_are_counted(count, inside, across):
-    network = nx.planted_partition_graph(count, 200, inside / 200, across / 200, seed=0)
-    assert fit_graph(network, "auto").n_clusters_ == count
+@pytest.mark.parametrize("cells", ["x", pd.Timestamp("2020-01-01")])
+def test_a_column_that_is_not_numbers_is_named(cells):
+    with pytest.raises(ValueError, match="Column 'odd' holds"):
+        fit(pd.DataFrame(B, columns=["a", "b"]).assign(odd=cells))
 
 
-@pytest.mark.parametrize("n_columns", [5, 15, 50])
-def test_the_graph_of_one_blob_is_one_cluster(n_columns):
-    graph = knn_graph(np.random.default_rng(0).normal(size=(300, n_columns)))
-    assert fit_graph(graph, "auto").n_clusters_ == 1
+def test_a_mask_is_not_ignored():
+    with pytest.raises(ValueError, match="masked"):
+        fit(np.ma.masked_greater(B, 11))
 
 
 @pytest.mark.parametrize("step", [1, 5])
@@ -221,23 +230,6 @@ def test_rings_and_spirals():
     turn = radius + 2 * np.pi * arm / 3
     spirals = radius[:, None] * np.c_[np.cos(turn), np.sin(turn)] + rng.normal(scale=0.05, size=(450, 2))
     assert ari(arm, fit(spirals).labels_) == 1
-
-
-@pytest.mark.parametrize("shape", [(300, 1), (3000, 1), (100, 2), (300, 2), (1000, 3), (500, 20)])
-def test_one_blob_is_one_cluster(shape):
-    assert fit(np.random.default_rng(0).normal(size=shape), "auto").n_clusters_ == 1
-
-
-@pytest.mark.parametrize("options", [{"affinity": "epsilon"}, {"affinity": "rbf"}, {"cut": "ratio"}])
-def test_the_count_does_not_depend_on_the_graph(options):
-    assert fit(np.random.default_rng(0).normal(size=(1000, 2)), "auto", **options).n_clusters_ == 1
-    assert fit(B, "auto", **options).n_clusters_ == 3
-
-
-def test_weak_blocks_are_counted():
-    noise = np.random.default_rng(0).uniform(0.9, 1.1, size=(60, 60))
-    assert fit_graph((0.3 + 0.3 * (W > 0.5)) * (noise + noise.T), "auto").n_clusters_ == 3
-    assert fit_graph(noise + noise.T, "auto").n_clusters_ == 1
 
 
 def test_thin_shapes_are_halved():

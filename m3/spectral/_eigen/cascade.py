@@ -11,8 +11,9 @@ from m3.spectral._eigen.chebyshev import damp, filtered_iteration, rayleigh_ritz
 from m3.spectral._eigen.levels import Level, Multigrid, build_levels
 from m3.spectral._eigen.lobpcg import lobpcg
 
-# A dense solver is fastest up to this many nodes, or this many for each vector of the block.
-_DENSE_NODES, _DENSE_NODES_PER_VECTOR = 140, 4
+# A dense solver is fastest up to this many nodes, or this many for each vector of the block. A graph
+# that has to be coarsened anyway is taken a little further.
+_DENSE_NODES, _DENSE_NODES_PER_VECTOR, _COARSEST_NODES = 200, 4, 140
 # Coarse eigenvectors are only a start: the steps between groups leave larger errors than this.
 _COARSE_TOL = 0.2
 # The filter that smooths those steps damps the spectrum above this share of its width.
@@ -42,7 +43,8 @@ def lowest_pairs(
 ) -> Ritz:
     """At least the `n` lowest pairs outside the null space."""
     width = block_width(n)
-    coarsest = max(_DENSE_NODES, _DENSE_NODES_PER_VECTOR * width) + 2 * (int(components.max()) + 1)
+    dense_nodes = _DENSE_NODES if len(mass) <= _DENSE_NODES else _COARSEST_NODES
+    coarsest = max(dense_nodes, _DENSE_NODES_PER_VECTOR * width) + 2 * (int(components.max()) + 1)
     levels = build_levels(weights, mass, components, coarsest)
     coarsest_pairs = values, vectors = levels[-1].dense_pairs()
     found = exact_pairs(values[:width], vectors[:, :width], levels[-1].matrix.dot)
