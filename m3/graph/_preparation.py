@@ -10,7 +10,7 @@ from m3._core.copying import evenly_spaced
 from m3.graph._axes import Axes, principal_axes
 from m3.graph._distinct import Distinct
 from m3.graph._neighbors import is_mostly_zeros
-from m3.graph._units import column_spreads, units_differ
+from m3.graph._units import column_scales, column_spreads, units_differ
 
 _SAMPLE_ROWS, _VARIANCE_ROWS = 4096, 100
 # Reducing to principal axes pays only when it drops a good part of the columns.
@@ -38,9 +38,12 @@ def fit_preparation(
         raise ValueError(f"rescale must be 'auto', True or False, not {rescale!r}.")
     sparse = sp.issparse(rows)
     sample = rows[distinct.firsts if sparse else distinct.firsts[:_SAMPLE_ROWS]]
-    if rescale == "auto":
-        rescale = not sparse and units_differ(sample)
-    preparation = Preparation(column_spreads(sample) if rescale else None)
+    if rescale != "auto":
+        preparation = Preparation(column_spreads(sample) if rescale else None)
+    elif not sparse and units_differ(sample):
+        preparation = Preparation(column_scales(sample, len(distinct.firsts)))
+    else:
+        preparation = Preparation()
     # The principal axes of truly sparse rows, such as texts, miss much of what sets them apart.
     if is_mostly_zeros(rows) or max_columns is None or min(sample.shape) <= _REDUCTION_MARGIN * max_columns:
         return preparation

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
+from m3.graph._neighbors import nearest_neighbors
 
 # Units plainly differ when the widest column spans this many times the middle one, or the square of
 # this times the one a quarter of the way up.
@@ -20,6 +21,9 @@ _SPLIT_VARIANCE, _SIDE_SHARE, _LEAST_SIDE = 0.9, 0.1, 10
 _TABLE_COLUMNS = 50
 # A flag that is set, or unset, in under this share of the rows tells little. So many others are compared.
 _RARE_FLAG, _TESTED_FLAGS = 0.02, 200
+# A column of at most so many values can slice the rows. Muted, its steps are this many times shorter
+# than the mean distance to so many near rows.
+_FEW_LEVELS, _MUTING, _NEAR_ROWS = 20, 10, 15
 
 
 def units_differ(sample: Array) -> bool:
@@ -90,7 +94,8 @@ def _dwarfs(sizes: Array) -> bool:
 
 def _correlation_errors(columns: Array) -> Array:
     """The correlation of each pair of columns, in standard errors."""
-    return np.sqrt(len(columns)) * np.triu(np.atleast_2d(np.corrcoef(columns.T)), 1)
+    with np.errstate(invalid="ignore"):
+        return np.sqrt(len(columns)) * np.triu(np.atleast_2d(np.corrcoef(columns.T)), 1)
 
 
 def _are_unrelated(columns: Array) -> bool:
@@ -119,3 +124,31 @@ def column_spreads(sample: Rows) -> Array:
         # By its standard deviation, a flag's gap would outweigh every measured column.
         spreads = np.where(_two_valued(sample), np.ptp(centered, axis=0), spreads)
     return np.where(spreads > 0, spreads, 1)
+
+
+def column_scales(sample: Array, n_rows: int) -> Array:
+    """The spreads, except that a column of a few levels that is related to no other is all but muted.
+
+    Such a column, like a year or a region, would slice every cluster into one for each of its levels.
+    """
+    spreads = column_spreads(sample)
+    steps = np.diff(np.sort(sample, axis=0), axis=0) / spreads
+    n_levels = 1 + np.count_nonzero(steps, axis=0)
+    is_fine = n_levels > _FEW_LEVELS
+    coarse = np.flatnonzero(~is_fine & (n_levels > 1))
+    if not (is_fine.any() and 0 < len(coarse) <= _TESTED_FLAGS):
+        return spreads
+    scaled = (sample.astype(np.float64) - sample[0]) / spreads
+    indices, distances = nearest_neighbors(scaled[:, is_fine], _NEAR_ROWS)
+    levels = scaled[:, coarse]
+    spacing = np.median(distances.mean(axis=1)) * (len(sample) / n_rows) ** (1 / is_fine.sum())
+    errors = _correlation_errors(np.hstack([levels, levels[indices].mean(axis=1)]))
+    with_fine, pairs = errors.diagonal(len(coarse)), errors[: len(coarse), : len(coarse)]
+    is_flag = n_levels[coarse] == 2
+    # The flags of one category exclude one another, which relates them to nothing else.
+    with_coarse = np.where(is_flag[:, None] & is_flag, pairs + pairs.T, np.abs(pairs + pairs.T)).max(axis=0)
+    widest_steps = steps[:, coarse].max(axis=0)
+    slices = (np.fmax(with_fine, with_coarse) < _NOISE_ERRORS) & (widest_steps > spacing) & (spacing > 0)
+    slices &= is_flag | ~_split_in_two(levels)
+    spreads[coarse[slices]] *= _MUTING * widest_steps[slices] / spacing
+    return spreads

@@ -49,8 +49,9 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         Whether to divide each column by its spread. "auto" does so if the columns' units plainly
         differ, unless the rows are sparse, the metric is cosine, or `radius` or `gamma` is given.
     max_columns : int or None
-        For "merge" on a Euclidean neighbour graph, much wider dense rows are first reduced to this
-        many principal components, which drops noise. None keeps all columns.
+        For "merge" on a Euclidean neighbour graph, much wider rows are first reduced to this many
+        principal components, which drops noise; but not if they are mostly zeros in a sparse matrix, or
+        if many more components matter. None keeps all columns.
     min_cluster_size : int, optional
         For "merge", the fewest rows that make a cluster; by default 5, or what the rows allow. Where
         most rows are repeated, a row counts in proportion to the median number of copies.

@@ -6,6 +6,7 @@ The coefficients were fitted on public shape sets and generated data, and checke
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
 
 from m3._core.checks import Array, Rows
 from m3.graph import principal_axes
@@ -33,6 +34,8 @@ _ROWS_PER_VECTOR, _FEWEST_VECTORS = 5, 6
 _STILL_CLEAR, _ROWS_PER_HIDDEN_CLUSTER = 1.2, 20
 # Above this second eigenvalue, a given graph has no geometry and is judged as a network.
 _EXPANDER = 0.05
+# With fewer rows than this, chance alone makes eigengaps, so the distances decide.
+_FEW_ROWS = 40
 # Up to this size, a given graph gets more eigenvectors until the bulk of its spectrum is in sight.
 _SEARCHED_NODES = 20_000
 
@@ -94,6 +97,8 @@ def rank_counts(
             scores = {k: score + _BLURRED_PER_COUNT * np.log(k) for k, score in scores.items()}
             margin = _SMOOTHER + _SMOOTHER_BY_CHANCE / n_nodes
             is_clear = roughness > margin * _spread_value(nodes, values, vectors)
+    if rows is not None and n_nodes < _FEW_ROWS:
+        is_clear = _stand_apart(rows, tree[max(scores, key=scores.__getitem__) - 1][pieces.labels])
     ranked = _ranked(scores, is_clear)
     may_hide_more |= ranked[0].n_clusters >= n_vectors - 2
     # Small groups of rows are counted from their distances, but a given graph has only its spectrum.
@@ -130,6 +135,12 @@ def _gap_evidence(level: Clusters, values: Array) -> float:
         + _GAP_PER_COUNT * np.log(count)
         + _GAP_PER_LEAKAGE * np.log(level.leakages.mean() + _SLIGHT_LEAKAGE)
     )
+
+
+def _stand_apart(rows: Rows, labels: Array) -> bool:
+    """Whether the narrowest gap between clusters is wider than the mean distance within them."""
+    distances, same = euclidean_distances(rows - rows[[0] * len(labels)]), labels[:, None] == labels
+    return bool(distances[~same].min() * (same.sum() - len(labels)) > distances[same].sum())
 
 
 def _linear_roughness(nodes: Nodes, rows: Rows, rng: np.random.Generator) -> float:

@@ -91,3 +91,10 @@ def test_weak_blocks_are_counted():
         == 3
     )
     assert fit(noise + noise.T, affinity="precomputed").n_clusters_ == 1
+
+
+@pytest.mark.parametrize("n_rows", [12, 20, 36])
+def test_tiny_tables(n_rows):
+    counts = [fit(np.random.default_rng(seed).normal(size=(n_rows, 2))).n_clusters_ for seed in range(20)]
+    assert counts.count(1) >= 18
+    assert fit(blobs(n_rows // 2, [[0, 0], [10, 0]])[0]).n_clusters_ == 2

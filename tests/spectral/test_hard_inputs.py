@@ -154,6 +154,8 @@ def tables_with_money():
         "flags": np.hstack([flags, money]),
         "mostly money": np.hstack([B, money * rng.lognormal(0, 0.3, (300, 3))]),
         "falling spreads": np.hstack([money, measures / measures.std(axis=0) * [50, 20, 10, 5, 2, 1, 0.5]]),
+        "an unrelated year": np.hstack([B * [1, 1000], rng.integers(2020, 2024, (300, 1))]),
+        "an unrelated region": np.hstack([B * [1, 1000], np.eye(4)[rng.integers(4, size=300)]]),
         "an unrelated category": np.hstack([100 * B, np.eye(5)[rng.integers(5, size=300)]]),
     }
 
