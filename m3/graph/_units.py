@@ -19,8 +19,10 @@ _NOISE_ERRORS, _TESTABLE_ROWS = 4.2, 150
 _SPLIT_VARIANCE, _SIDE_SHARE, _LEAST_SIDE = 0.9, 0.1, 10
 # More columns than this, most of them equally wide, are the pixels or readings of one instrument.
 _TABLE_COLUMNS = 50
-# A flag that is set, or unset, in under this share of the rows tells little. So many others are compared.
-_RARE_FLAG, _TESTED_FLAGS = 0.02, 200
+# A flag that is set, or unset, in under this share of the rows tells little.
+_RARE_FLAG = 0.02
+# Correlations are sought among at most this many columns.
+_TESTED_COLUMNS = 200
 # A column of at most so many values can slice the rows. Muted, its steps are this many times shorter
 # than the mean distance to so many near rows.
 _FEW_LEVELS, _MUTING, _NEAR_ROWS = 20, 10, 15
@@ -52,7 +54,11 @@ def units_differ(sample: Array) -> bool:
         return False
     # Few rows let real columns pass for noise, so then the wide ones must show clusters of their own.
     can_tell = len(sample) >= _TESTABLE_ROWS or (wide_split and not narrow_split)
-    return not (can_tell and _is_noise(columns[:, narrow]))
+    if not (can_tell and _look_normal(columns[:, narrow])):
+        return True
+    tested = np.argsort(narrow, kind="stable")[:_TESTED_COLUMNS]
+    errors = _correlation_errors(columns[:, tested])[:, narrow[tested]]
+    return bool(np.abs(errors).max(initial=0) >= _NOISE_ERRORS)
 
 
 def _drown_flags(measured: Array, two_valued: Array) -> bool:
@@ -64,7 +70,7 @@ def _drown_flags(measured: Array, two_valued: Array) -> bool:
     if measured.std(axis=0).max() <= _UNIT_RATIO * np.ptp(two_valued[:, is_common], axis=0).max():
         return False
     # The flags of one category exclude one another, so only positive correlations count.
-    return bool(_correlation_errors(is_high[:, is_common][:, :_TESTED_FLAGS]).max() > _NOISE_ERRORS)
+    return bool(_correlation_errors(is_high[:, is_common][:, :_TESTED_COLUMNS]).max() > _NOISE_ERRORS)
 
 
 def _spreads_by_steps(columns: Array) -> Array:
@@ -102,15 +108,15 @@ def _are_unrelated(columns: Array) -> bool:
     return bool(np.abs(_correlation_errors(columns)).max() < _NOISE_ERRORS)
 
 
-def _is_noise(columns: Array) -> bool:
-    """Whether the columns pass for independent normal ones, which hold no clusters to bring out."""
+def _look_normal(columns: Array) -> bool:
+    """Whether the columns pass for normal ones, which hold no clusters to bring out."""
     if not columns.shape[1]:
         return False
     scores = (columns - columns.mean(axis=0)) / columns.std(axis=0)
     skews, kurtoses = (scores**3).mean(axis=0), (scores**4).mean(axis=0) - 3
     # Chance makes long tails far more often than short ones, and clusters make short ones.
     departures = np.concatenate([skews / 6**0.5, np.minimum(kurtoses, 0) / 24**0.5])
-    return bool(np.sqrt(len(columns)) * np.abs(departures).max() < _NOISE_ERRORS) and _are_unrelated(columns)
+    return bool(np.sqrt(len(columns)) * np.abs(departures).max() < _NOISE_ERRORS)
 
 
 def column_spreads(sample: Rows) -> Array:
@@ -136,14 +142,15 @@ def column_scales(sample: Array, n_rows: int) -> Array:
     n_levels = 1 + np.count_nonzero(steps, axis=0)
     is_fine = n_levels > _FEW_LEVELS
     coarse = np.flatnonzero(~is_fine & (n_levels > 1))
-    if not (is_fine.any() and 0 < len(coarse) <= _TESTED_FLAGS):
+    if not (is_fine.any() and 0 < len(coarse) <= _TESTED_COLUMNS):
         return spreads
     scaled = (sample.astype(np.float64) - sample[0]) / spreads
     indices, distances = nearest_neighbors(scaled[:, is_fine], _NEAR_ROWS)
     levels = scaled[:, coarse]
     spacing = np.median(distances.mean(axis=1)) * (len(sample) / n_rows) ** (1 / is_fine.sum())
     errors = _correlation_errors(np.hstack([levels, levels[indices].mean(axis=1)]))
-    with_fine, pairs = errors.diagonal(len(coarse)), errors[: len(coarse), : len(coarse)]
+    # Neighbours are mutual, so each pair counts twice.
+    with_fine, pairs = errors.diagonal(len(coarse)) / np.sqrt(2), errors[: len(coarse), : len(coarse)]
     is_flag = n_levels[coarse] == 2
     # The flags of one category exclude one another, which relates them to nothing else.
     with_coarse = np.where(is_flag[:, None] & is_flag, pairs + pairs.T, np.abs(pairs + pairs.T)).max(axis=0)
