@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from m3._core.checks import Array
+from m3._core.threads import run_blocks
 from m3.graph import NeighborIndex, build_index
 from m3.graph._components import Components
 from m3.graph._convert import without_edges
@@ -19,6 +20,7 @@ _GAP_ROWS = 3000
 _MOST_GROUPS = 400
 # An edge is negligible under this share of the degree of each of its ends.
 _NEGLIGIBLE = 1e-8
+_BLOCK_EDGES = 2**17
 # Rows lie in small groups if this share of a sample sees the distances grow by this factor at one step.
 # Before the fifth row of a group, chance does that too often.
 _JUMP_SHARE, _JUMP, _JUMP_PROBES, _LEAST_GROUP = 0.4, 2.0, 100, 5
@@ -41,8 +43,15 @@ def without_negligible_edges(weights: sp.csr_array, volumes: Array) -> sp.csr_ar
     floors = _NEGLIGIBLE * volumes
     if weights.data.min(initial=np.inf) >= floors.max():
         return weights
-    is_faint = weights.data < np.repeat(floors, np.diff(weights.indptr))
-    return without_edges(weights, is_faint & (weights.data < floors.take(weights.indices)))
+    starts = weights.indptr
+
+    def faint_edges(first: int, stop: int) -> Array:
+        span = slice(starts[first], starts[stop])
+        own = np.repeat(floors[first:stop], np.diff(starts[first : stop + 1]))
+        return weights.data[span] < np.minimum(own, floors.take(weights.indices[span]))
+
+    masks = run_blocks(faint_edges, len(floors), _BLOCK_EDGES * len(floors) // weights.nnz)
+    return without_edges(weights, np.concatenate(masks))
 
 
 def count_small_groups(index: NeighborIndex, n_neighbors: int, least_size: int) -> int:

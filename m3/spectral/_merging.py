@@ -18,6 +18,7 @@ from m3.cluster import kmeans
 from m3.graph._contract import contract, subgraph
 from m3.graph._distinct import distinct_rows
 from m3.spectral._cuts import CUTS, Cut
+from m3.spectral._eigen.blocks import by_rows
 from m3.spectral._eigenpairs import solve
 from m3.spectral._moves import Nodes, descend
 
@@ -133,7 +134,8 @@ def cut_into_pieces(
     nodes: Nodes, vectors: Array, n_pieces: int, n_init: int | str, rng: np.random.Generator
 ) -> Pieces:
     """k-means on the directions of the rows of `vectors`, with stray nodes then moved to their neighbours."""
-    rows = training = np.ascontiguousarray(unit_rows(vectors), dtype=np.float32)
+    rows = training = np.empty(vectors.shape, np.float32)
+    by_rows(lambda some: np.copyto(rows[some], unit_rows(vectors[some])), vectors)
     sample_size = max(_LEAST_SAMPLE, _ROWS_PER_PIECE * n_pieces)
     if len(rows) > 2 * sample_size:
         # Half of the sample is drawn by leverage, so that the smallest cluster is in it.
