@@ -139,7 +139,7 @@ def _as_ranges(numbers: Array) -> str:
 def cluster_table(source: Source, table: Table, estimator: Any, compare: str | None) -> Clustering:
     compare = compare or source.known_classes(table)
     truth = None if compare is None else read_labels(table, compare).codes
-    preparation, rows = source.prepare(table, compare)
+    preparation, rows = source.prepare(table, compare, to_cluster=True)
     with progress_bars():
         labels = estimator.fit(rows).labels_
     profiles = cluster_profiles(preparation.unscaled(rows), labels, preparation.feature_names)

@@ -84,7 +84,9 @@ class Folder:
             parts = dask.compute(*self._each(_sample, (size / self.n_rows, position)))
         return _as_told(from_arrow(pa.concat_tables(parts), f"a sample of {self.header.name}"), self.source)
 
-    def prepare(self, sample: Table, target: str | None) -> tuple[Preparation, Array]:
+    def prepare(
+        self, sample: Table, target: str | None, to_cluster: bool = False
+    ) -> tuple[Preparation, Array]:
         """The preparation that a `sample` suggests, and the sample's rows."""
         # A column that counts the rows is plain only where none is left out.
         first, source = self.pieces[0], self.source
@@ -92,7 +94,7 @@ class Folder:
         ids = [name for name in head.frame if name != target and _counts_rows(head, name, source)]
         files = counted(len({piece.name for piece in self.pieces}), "file")
         tell(f"Found {counted(self.n_rows, 'row')} in {files}.")
-        preparation, rows = replace(source, ignore=(*source.ignore, *ids)).prepare(sample, target)
+        preparation, rows = replace(source, ignore=(*source.ignore, *ids)).prepare(sample, target, to_cluster)
         preparation.unused.update(dict.fromkeys(ids, ROW_IDS))
         return preparation, rows
 

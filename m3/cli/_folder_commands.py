@@ -58,7 +58,7 @@ class FolderRun:
         wrapper = _wrapper_of(estimator, method)
         with self.started() as (folder, draft):
             sample, compare = folder.sample(), compare and folder.header.column(compare)
-            preparation, rows = folder.prepare(sample, compare)
+            preparation, rows = folder.prepare(sample, compare, to_cluster=True)
             local = wrapper.fit(folder.arrays(preparation)[0]).local_
             tally = folder.answer(Answering(TableModel(preparation, local), predicted_columns, draft))
             profiles = cluster_profiles(

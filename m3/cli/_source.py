@@ -115,10 +115,10 @@ class Source:
         check_writable(output, table.frame.shape)
         return table
 
-    def prepare(self, table: Table, target: str | None) -> Prepared:
+    def prepare(self, table: Table, target: str | None, to_cluster: bool = False) -> Prepared:
         """The table's rows as numbers. What was done is said on standard error."""
         from m3.io import prepare
-        from m3.io.table import counted
+        from m3.io.table import counted, listing
 
         prepared = prepare(
             table,
@@ -128,6 +128,14 @@ class Source:
             categorical=self.categorical,
             scale=self.scale,
         )
+        if (
+            to_cluster
+            and self.scale is None
+            and (muted := prepared.preparation.mute_slicing_features(prepared.rows))
+        ):
+            table.notes.append(
+                f"Related to no other column, so given almost no weight: {listing(muted)}. See --scale."
+            )
         if target is None:
             used = {column.name for column in prepared.preparation.columns}
             for name in sorted(used.intersection(map(table.find, _NO_FEATURE_NAMES))):

@@ -13,6 +13,8 @@ from m3.cluster._points import METRICS, Points
 
 # A difference below this many standard deviations is rounding, not a trait.
 _NO_EFFECT = 1e-6
+# The mean of the rest is a difference, so a zero comes out as this share of the overall mean at most.
+_ROUNDING = 1e-10
 
 
 class Trait(NamedTuple):
@@ -128,6 +130,7 @@ def cluster_profiles(
     standard = (means - overall) / deviations
     # A lone cluster has no rest, and is compared with itself.
     rests = overall - (means - overall) * (sizes / np.maximum(len(codes) - sizes, 1))[:, None]
+    rests[abs(rests) < _ROUNDING * abs(overall)] = 0
     profiles = []
     for c, at in zip(real, _nearest_others(standard[real]), strict=True):
         nearest = real[at]

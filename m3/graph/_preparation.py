@@ -10,7 +10,7 @@ from m3._core.copying import evenly_spaced
 from m3.graph._axes import Axes, principal_axes
 from m3.graph._distinct import Distinct
 from m3.graph._neighbors import is_mostly_zeros
-from m3.graph._units import column_scales, column_spreads, units_differ
+from m3.graph._units import column_spreads, muting_divisors, units_differ
 
 _SAMPLE_ROWS, _VARIANCE_ROWS = 4096, 100
 # Reducing to principal axes pays only when it drops a good part of the columns.
@@ -41,7 +41,8 @@ def fit_preparation(
     if rescale != "auto":
         preparation = Preparation(column_spreads(sample) if rescale else None)
     elif not sparse and units_differ(sample):
-        preparation = Preparation(column_scales(sample, len(distinct.firsts)))
+        spreads = column_spreads(sample)
+        preparation = Preparation(spreads * muting_divisors(sample / spreads, len(distinct.firsts)))
     else:
         preparation = Preparation()
     # The principal axes of truly sparse rows, such as texts, miss much of what sets them apart.

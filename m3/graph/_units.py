@@ -132,19 +132,18 @@ def column_spreads(sample: Rows) -> Array:
     return np.where(spreads > 0, spreads, 1)
 
 
-def column_scales(sample: Array, n_rows: int) -> Array:
-    """The spreads, except that a column of a few levels that is related to no other is all but muted.
+def muting_divisors(sample: Array, n_rows: int) -> Array:
+    """For scaled columns: large divisors for those of a few levels that are related to no other, else 1.
 
     Such a column, like a year or a region, would slice every cluster into one for each of its levels.
     """
-    spreads = column_spreads(sample)
-    steps = np.diff(np.sort(sample, axis=0), axis=0) / spreads
+    scaled, divisors = sample.astype(np.float64) - sample[0], np.ones(sample.shape[1])
+    steps = np.diff(np.sort(scaled, axis=0), axis=0)
     n_levels = 1 + np.count_nonzero(steps, axis=0)
     is_fine = n_levels > _FEW_LEVELS
     coarse = np.flatnonzero(~is_fine & (n_levels > 1))
     if not (is_fine.any() and 0 < len(coarse) <= _TESTED_COLUMNS):
-        return spreads
-    scaled = (sample.astype(np.float64) - sample[0]) / spreads
+        return divisors
     indices, distances = nearest_neighbors(scaled[:, is_fine], _NEAR_ROWS)
     levels = scaled[:, coarse]
     spacing = np.median(distances.mean(axis=1)) * (len(sample) / n_rows) ** (1 / is_fine.sum())
@@ -157,5 +156,5 @@ def column_scales(sample: Array, n_rows: int) -> Array:
     widest_steps = steps[:, coarse].max(axis=0)
     slices = (np.fmax(with_fine, with_coarse) < _NOISE_ERRORS) & (widest_steps > spacing) & (spacing > 0)
     slices &= is_flag | ~_split_in_two(levels)
-    spreads[coarse[slices]] *= _MUTING * widest_steps[slices] / spacing
-    return spreads
+    divisors[coarse[slices]] = _MUTING * widest_steps[slices] / spacing
+    return divisors

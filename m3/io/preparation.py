@@ -16,6 +16,7 @@ from m3.io._numbers import STRINGS, as_strings
 from m3.io.table import Table, as_table, listing
 
 _BLOCK_ROWS = 4096  # columns become rows a block at a time, which stays in the cache
+_SAMPLE_ROWS = 4096
 
 
 @dataclass
@@ -81,6 +82,19 @@ class Preparation:
     def unscaled(self, rows: Array) -> Array:
         """Prepared rows in the table's own units again."""
         return rows if self.center is None or self.spread is None else rows * self.spread + self.center
+
+    def mute_slicing_features(self, rows: Array) -> list[str]:
+        """Shrink, here and in the scaled `rows`, the features that would only slice clusters; name them."""
+        from m3.graph._distinct import distinct_rows  # a table can be read without loading Numba
+        from m3.graph._units import muting_divisors
+
+        if self.spread is None:
+            return []
+        distinct = distinct_rows(rows).firsts
+        divisors = muting_divisors(rows[distinct[:_SAMPLE_ROWS]], len(distinct))
+        self.spread = self.spread * divisors
+        rows /= divisors
+        return [name for name, divisor in zip(self.feature_names, divisors, strict=True) if divisor > 1]
 
     def row_names(self, table: Table) -> pd.Series | None:
         """The cells of the first column of names, or else of row ids, if the table has one."""

@@ -78,6 +78,24 @@ def test_cluster_lists_members_and_traits_in_the_tables_units(command, fruit):
     assert "3 categories: 'colour'." in outcome.err
 
 
+def test_an_unrelated_category_does_not_slice_the_clusters(command):
+    rng, kind = np.random.default_rng(0), np.arange(600) % 3
+    people = {
+        "age": rng.normal(np.array([25, 45, 65])[kind], 4).round(),
+        "income": rng.lognormal(np.array([10, 11.3, 10.6])[kind], 0.2).round(),
+        "region": rng.choice(["north", "south", "east", "west"], 600),
+        "year": rng.integers(2020, 2024, 600),
+    }
+    pd.DataFrame(people).to_csv("people.csv", index=False)
+    assert "almost no weight" in command("cluster people.csv -k 3 -o out.csv --save people.m3").err
+    found = pd.read_csv("out.csv")["cluster"]
+    assert adjusted_rand_score(kind, found) > 0.95
+    assert (m3.load("people.m3").predict(pd.DataFrame(people)) == found).all()
+    in_full = command("cluster people.csv -k 3 --scale")
+    assert "almost no weight" not in in_full.err
+    assert "e-1" not in in_full.out
+
+
 def test_the_zoo(command, benchmark_data):
     line = "cluster -k 7 --method kmeans --metric manhattan --ignore class"
     groups = command(line, benchmark_data / "zoo.csv").out.split("\nCluster ")[1:]
