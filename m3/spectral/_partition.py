@@ -129,7 +129,7 @@ def _holds_many_groups(values: Array, n_clusters: int, n_groups: int) -> bool:
 
 def _usual_graph(graph: RowGraph, plan: Plan) -> RowGraph | None:
     """The graph to count clusters on, unless the plan is already the default one that the rule suits."""
-    is_usual_plan = plan.merges and plan.cut.by_degree
+    is_usual_plan = plan.merges and plan.cut.by_degree and not (graph.linker and plan.regularization)
     if graph.linker is None or (is_usual_plan and isinstance(graph.linker, NeighborLinker)):
         return None if is_usual_plan else graph
     index = graph.linker.index

@@ -76,7 +76,9 @@ def test_one_blob_is_one_cluster(shape):
     assert fit(np.random.default_rng(0).normal(size=shape)).n_clusters_ == 1
 
 
-@pytest.mark.parametrize("options", [{"affinity": "epsilon"}, {"affinity": "rbf"}, {"cut": "ratio"}])
+@pytest.mark.parametrize(
+    "options", [{"affinity": "epsilon"}, {"affinity": "rbf"}, {"cut": "ratio"}, {"regularization": 1}]
+)
 def test_the_count_does_not_depend_on_the_graph(options):
     assert fit(np.random.default_rng(0).normal(size=(1000, 2)), **options).n_clusters_ == 1
     assert fit(B, **options).n_clusters_ == 3
