@@ -63,6 +63,15 @@ def _in_partitions(data, _):
     return da.from_array(data.X, chunks=(25_000, -1)), da.from_array(data.y, chunks=25_000), data.X, data.y
 
 
+def _clustering_on_dask(wrapper, plain):
+    calls = given(
+        _in_partitions,
+        lambda parts, *_: wrapper(6).fit(parts).labels_.compute(),
+        lambda _, __, X, ___: plain(6).fit(X),
+    )
+    return Job(calls, "m3 in memory", usual_rows=50_000)
+
+
 GRAPHS = {
     "nearest_neighbors": Job(
         on_rows(
@@ -187,23 +196,9 @@ ESTIMATORS = {
     ),
     "sum_of_distances": Job(on_rows(metrics.sum_of_distances, calinski_harabasz_score), "Calinski-Harabasz"),
     "centroid_displacement": Job(on_rows(lambda X, y: metrics.centroid_displacement(X, y, y[::-1]))),
-    "distributed.KMeans": Job(
-        given(
-            _in_partitions,
-            lambda parts, *_: distributed.KMeans(6).fit(parts).labels_.compute(),
-            lambda _, __, X, ___: m3.KMeans(6).fit(X),
-        ),
-        "m3 in memory",
-        usual_rows=50_000,
-    ),
-    "distributed.SpectralClustering": Job(
-        given(
-            _in_partitions,
-            lambda parts, *_: distributed.SpectralClustering(6).fit(parts).labels_.compute(),
-            lambda _, __, X, ___: m3.SpectralClustering(6).fit(X),
-        ),
-        "m3 in memory",
-        usual_rows=50_000,
+    "distributed.KMeans": _clustering_on_dask(distributed.KMeans, m3.KMeans),
+    "distributed.SpectralClustering": _clustering_on_dask(
+        distributed.SpectralClustering, m3.SpectralClustering
     ),
     "distributed.M3Classifier": Job(
         given(

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from m3._core.centers import Nearest, center_costs, read_only, two_nearest
 from m3._core.checks import Array, Rows, choose
 from m3._core.compile import kernel
+from m3._core.copying import evenly_spaced
 from m3._core.lengths import SAFE_SIZES, row_lengths, unit_rows
 from m3.cluster._medians import SortedColumns
 from m3.cluster._sparse import SparseCosts, add_sparse_rows
@@ -83,7 +84,7 @@ class Points:
     @cached_property
     def origin(self) -> Array:
         """A point amid the rows. Sums are taken from it, so that an offset costs them no digits."""
-        some = np.sort(self.dense(self.everyone[:: -(-len(self) // _ORIGIN_ROWS)]), axis=0)
+        some = np.sort(self.dense(evenly_spaced(self.everyone, _ORIGIN_ROWS)), axis=0)
         middle = some[len(some) // 2].astype(np.float64)
         return middle * self._sparse.full if self._sparse else middle
 

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from m3._core.checks import Array, Rows
-from m3._core.copying import take_rows
+from m3._core.copying import evenly_spaced, take_rows
 from m3.extension._task import Task, places_in_class
 from m3.graph._convert import holds_distances, without_loops
 from m3.graph._distinct import distinct_rows
@@ -126,7 +126,7 @@ def _have_near_twins(distinct: Rows, is_flag: Array) -> bool:
     """
     table, costs = sp.csc_array(distinct), np.where(is_flag, 1, 2)
     totals, found = (table != 0) @ costs, []
-    for probe in range(0, table.shape[0], -(-table.shape[0] // _TWIN_PROBES)):
+    for probe in evenly_spaced(np.arange(table.shape[0]), _TWIN_PROBES):
         columns = sp.csr_array(distinct[[probe]]).indices
         shared = table[:, columns].toarray()
         changes = totals + ((shared != shared[probe]).astype(int) - (shared != 0)) @ costs[columns]

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from m3._core.checks import Array, check_count, check_number, validate_rows
+from m3._core.copying import evenly_spaced
 from m3._core.progress import progress, stage
 from m3._core.threads import threads
 from m3.cluster._points import Units
@@ -77,7 +78,7 @@ def _refuse_long_search(rows: Any) -> None:
 
 def _count_pairs(index: NeighborIndex, rows: Any, radius: float) -> float:
     """About how many pairs of rows lie within the radius. Too many are refused."""
-    probes = rows[:: -(-rows.shape[0] // _PROBE_ROWS)]
+    probes = evenly_spaced(rows, _PROBE_ROWS)
     n_pairs = np.mean(index.distances(probes) <= radius) * rows.shape[0] ** 2
     if n_pairs > _MAX_PAIRS:
         raise ValueError(
@@ -93,7 +94,7 @@ def _dbscan(
     from sklearn.cluster import dbscan  # slow to import, and every spectral fit loads this file
 
     if _count_pairs(index, rows, eps) <= _GRAPH_PAIRS:
-        return dbscan(index.within(rows, eps, _MAX_PAIRS), 1, min_samples=min_samples, metric="precomputed")
+        return dbscan(index.within(None, eps, _MAX_PAIRS), 1, min_samples=min_samples, metric="precomputed")
     # Under cosine the indexed rows have length 1, so 1 − cos is half their squared distance.
     radius, metric = (np.sqrt(2 * eps), "euclidean") if index.metric == "cosine" else (eps, index.metric)
     units = Units.of(index.rows, metric)
